@@ -1,0 +1,106 @@
+package filters
+
+import (
+	"slices"
+	"sync"
+)
+
+// PageSize is the unit in which arrays track changes and are set aside for views.
+const PageSize = 4096
+
+// array is a filter's memory. Whoever writes to data calls touch first.
+type array struct {
+	data []byte
+	// pages is nil for an array of one page, which is cheaper to copy whole
+	// than to track. That keeps small filters small.
+	pages *pageTable
+}
+
+type pageTable struct {
+	// The filter's writer owns these three.
+	writable bitmap // changed, and set aside for every open view
+	changed  bitmap // since the last FreezeChanges
+	taken    bitmap // what that call took from changed
+
+	// mu guards the fields below and the contents of the views. While it is
+	// held, a page that a view needs and has not set aside cannot change.
+	mu       sync.Mutex
+	data     []byte
+	views    []*frozenArray
+	released bool
+}
+
+func newArray(size uint64) (array, error) {
+	data, err := allocate(size)
+	if err != nil || size <= PageSize {
+		return array{data: data}, err
+	}
+	n := pageCount(data)
+	return array{data, &pageTable{data: data, writable: newBitmap(n), changed: newBitmap(n), taken: newBitmap(n)}}, nil
+}
+
+func (a *array) size() uint64 { return uint64(len(a.data)) }
+
+// touch readies the page that holds offset for a write.
+func (a *array) touch(offset uint64) {
+	if p := a.pages; p != nil && p.writable[offset/PageSize/64]>>(offset/PageSize%64)&1 == 0 {
+		p.makeWritable(offset)
+	}
+}
+
+func (p *pageTable) makeWritable(offset uint64) {
+	page := int(offset / PageSize)
+	p.mu.Lock()
+	for _, view := range p.views {
+		view.setAside(page)
+	}
+	p.mu.Unlock()
+	p.writable.set(page)
+	p.changed.set(page)
+}
+
+func (a *array) release() {
+	if p := a.pages; p != nil {
+		p.mu.Lock()
+		p.released = true
+		p.freeIfUnused()
+		p.mu.Unlock()
+	}
+	*a = array{}
+}
+
+func (p *pageTable) attach(view *frozenArray) {
+	clear(p.writable)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.views = append(p.views, view)
+}
+
+func (p *pageTable) detach(view *frozenArray) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.views = slices.DeleteFunc(p.views, func(v *frozenArray) bool { return v == view })
+	p.freeIfUnused()
+}
+
+func (p *pageTable) freeIfUnused() {
+	if p.released && len(p.views) == 0 {
+		free(p.data)
+		p.data = nil
+	}
+}
+
+func pageCount(data []byte) int { return (len(data) + PageSize - 1) / PageSize }
+
+// pageOf returns one page of data. The last may be short.
+func pageOf(data []byte, page int) []byte {
+	return data[page*PageSize : min(len(data), (page+1)*PageSize)]
+}
+
+type bitmap []uint64
+
+func newBitmap(n int) bitmap { return make(bitmap, (n+63)/64) }
+
+func (b bitmap) has(i int) bool { return b[i/64]>>(i%64)&1 != 0 }
+func (b bitmap) set(i int)      { b[i/64] |= 1 << (i % 64) }
+func (b bitmap) unset(i int)    { b[i/64] &^= 1 << (i % 64) }

@@ -1,0 +1,152 @@
+package filters
+
+import (
+	"bytes"
+	"encoding/binary"
+)
+
+// Builder makes a filter from a header and the contents of its arrays, which
+// start as zeros.
+type Builder struct {
+	filter Filter
+	arrays []*array
+
+	// Where Append goes on.
+	array     int
+	offset    uint64
+	remaining uint64
+}
+
+// blueprint is a decoded header: a filter without memory, and what it needs.
+type blueprint struct {
+	filter Filter
+	sizes  []uint64 // of filter.arrays(), each at most MaxBytes
+}
+
+func decodeHeader(header []byte) (blueprint, error) {
+	if len(header) > 0 {
+		switch Kind(header[0]) {
+		case KindBloom:
+			return decodeBloom(header)
+		case KindCuckoo:
+			return decodeCuckoo(header)
+		}
+	}
+	return blueprint{}, malformed("unknown filter type")
+}
+
+func (p blueprint) size() (total uint64) {
+	for _, size := range p.sizes {
+		total += size
+	}
+	return total
+}
+
+// HeaderBytes validates a header and returns the size of the arrays that it
+// describes, without allocating them.
+func HeaderBytes(header []byte, limit uint64) (uint64, error) {
+	plan, err := decodeWithin(header, limit)
+	return plan.size(), err
+}
+
+func decodeWithin(header []byte, limit uint64) (blueprint, error) {
+	plan, err := decodeHeader(header)
+	if err != nil {
+		return plan, err
+	}
+	return plan, checkSize(float64(plan.size()), limit)
+}
+
+// NewBuilder validates a header, checks it against limit, and only then
+// allocates its arrays.
+func NewBuilder(header []byte, limit uint64) (*Builder, error) {
+	plan, err := decodeWithin(header, limit)
+	if err != nil {
+		return nil, err
+	}
+	b := &Builder{filter: plan.filter, arrays: plan.filter.arrays(), remaining: plan.size()}
+	for i, a := range b.arrays {
+		if *a, err = newArray(plan.sizes[i]); err != nil {
+			b.Abandon()
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+// SetPage restores a page from a [Delta]. It does not count as a change.
+func (b *Builder) SetPage(array, page int, data []byte) error {
+	if array >= len(b.arrays) || page >= pageCount(b.arrays[array].data) {
+		return malformed("page lies outside the filter")
+	}
+	dst := pageOf(b.arrays[array].data, page)
+	if len(data) != len(dst) {
+		return malformed("page has the wrong length")
+	}
+	copy(dst, data)
+	return nil
+}
+
+// Remaining is how many bytes Append still takes.
+func (b *Builder) Remaining() uint64 { return b.remaining }
+
+var zeroPage [PageSize]byte
+
+// Append takes the next bytes of [View.Read], as changes. Zeros are skipped,
+// so an empty filter stays untouched in memory and on disk.
+func (b *Builder) Append(data []byte) error {
+	if uint64(len(data)) > b.remaining {
+		return malformed("more data than the header declares")
+	}
+	b.remaining -= uint64(len(data))
+	for len(data) > 0 {
+		a := b.arrays[b.array]
+		if b.offset == a.size() {
+			b.array, b.offset = b.array+1, 0
+			continue
+		}
+		n := min(uint64(len(data)), a.size()-b.offset, PageSize-b.offset%PageSize)
+		if !bytes.Equal(data[:n], zeroPage[:n]) {
+			a.touch(b.offset)
+			copy(a.data[b.offset:], data[:n])
+		}
+		b.offset, data = b.offset+n, data[n:]
+	}
+	return nil
+}
+
+// Check reads the arrays and compares them with the header's counters. It is
+// for data that this process did not write.
+func (b *Builder) Check() error { return b.filter.check() }
+
+// Filter hands over the filter, and the duty to release it.
+func (b *Builder) Filter() Filter { return b.filter }
+
+// Abandon frees a filter that was not handed over.
+func (b *Builder) Abandon() { b.filter.Release() }
+
+// headerPart is a struct that is stored as its fields, little-endian, in order.
+type headerPart interface {
+	bloomHeader | layerHeader | cuckooHeader | tableHeader
+}
+
+func appendPart[T headerPart](dst []byte, part T) []byte {
+	dst, _ = binary.Append(dst, le, part) // It fails only for types of no fixed size.
+	return dst
+}
+
+// decodeParts splits a header into its fixed part and one part per sub-filter.
+func decodeParts[Fixed, Sub headerPart](header []byte) (fixed Fixed, subs []Sub, err error) {
+	n, err := binary.Decode(header, le, &fixed)
+	if err != nil {
+		return fixed, nil, malformed("header is cut short")
+	}
+	var sub Sub
+	rest, size := header[n:], binary.Size(sub)
+	if len(rest) == 0 || len(rest)%size != 0 || len(rest)/size > MaxSubFilters {
+		return fixed, nil, malformed("header has the wrong length")
+	}
+	subs = make([]Sub, len(rest)/size)
+	_, err = binary.Decode(rest, le, subs)
+	return fixed, subs, err
+}

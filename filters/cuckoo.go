@@ -1,0 +1,204 @@
+package filters
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"math/bits"
+)
+
+// CuckooParams describes a Cuckoo filter to make.
+type CuckooParams struct {
+	// ErrorRate is the ceiling on false positives, at any fill and after any growth.
+	ErrorRate float64
+	// Capacity is how many items fit before the filter grows.
+	Capacity int64
+	// BucketSize is the number of fingerprints in a bucket, 1 to 255.
+	BucketSize int64
+	// MaxIterations is how many buckets an insert into a table at its capacity
+	// may visit before the filter grows, 1 to 65535.
+	MaxIterations int64
+	// Expansion is each new table's size relative to the last, rounded up to a
+	// power of two. With 0 the filter refuses items once it is full.
+	Expansion int64
+	// Seed selects the hash function.
+	Seed uint64
+}
+
+// DefaultCuckooParams describes the filter that a first add makes.
+func DefaultCuckooParams() CuckooParams {
+	return CuckooParams{ErrorRate: 0.002, Capacity: 1024, BucketSize: 2, MaxIterations: 20, Expansion: 2}
+}
+
+// Validate names the first parameter that is out of range.
+func (p CuckooParams) Validate() error {
+	err := cmp.Or(
+		checkRate(p.ErrorRate),
+		checkRange("bucket size", p.BucketSize, 1, math.MaxUint8),
+		checkRange("max iterations", p.MaxIterations, 1, math.MaxUint16),
+		checkRange("expansion", p.Expansion, 0, MaxExpansion),
+	)
+	if err == nil && p.Capacity < 2*p.BucketSize {
+		return fmt.Errorf("capacity must be at least %d, twice the bucket size", 2*p.BucketSize)
+	}
+	return err
+}
+
+// Cuckoo is a scalable Cuckoo filter: a multiset of fingerprints, in tables
+// that grow in size and in fingerprint width.
+type Cuckoo struct {
+	tables        []*table
+	seed          uint64
+	rate          float64
+	capacity      uint64 // of the first table
+	baseBuckets   uint64 // of the first table
+	bucketSize    uint64
+	expansion     uint64
+	maxIterations int
+	deleted       uint64
+
+	// Arrays given up since the last FreezeChanges, and those that it took.
+	discarded, discardedTaken []int
+}
+
+// NewCuckoo makes an empty filter whose arrays take at most limit bytes.
+func NewCuckoo(p CuckooParams, limit uint64) (*Cuckoo, error) {
+	if err := p.Validate(); err != nil {
+		return nil, err
+	}
+	f := &Cuckoo{
+		seed: p.Seed, rate: p.ErrorRate, capacity: uint64(p.Capacity),
+		bucketSize: uint64(p.BucketSize), maxIterations: int(p.MaxIterations),
+	}
+	if p.Expansion > 0 {
+		f.expansion = 1 << bits.Len64(uint64(p.Expansion-1))
+	}
+	buckets := firstBuckets(float64(p.Capacity), f.bucketSize)
+	plan, err := f.planTable(buckets, 0, limit)
+	if err != nil {
+		return nil, err
+	}
+	f.baseBuckets = uint64(buckets)
+	if err := f.addTable(plan); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// Exists implements [Filter].
+func (f *Cuckoo) Exists(b *Batch, items [][]byte) []Outcome {
+	return b.lookUp(items, f.seed, func(chunk itemSet) itemSet {
+		for i := len(f.tables) - 1; i >= 0 && chunk != 0; i-- {
+			chunk &^= f.tables[i].present(b, chunk)
+		}
+		return chunk
+	})
+}
+
+// Count returns how often each item may have been added and not deleted. It
+// never underestimates.
+func (f *Cuckoo) Count(b *Batch, items [][]byte) []uint64 {
+	counts := b.Zeros(len(items))
+	for done := 0; done < len(items); done += chunkSize {
+		for i := range f.prefetchChunk(b, items[done:]) {
+			for _, t := range f.tables {
+				counts[done+i] += t.count(f.spotIn(t, b, i))
+			}
+		}
+	}
+	return counts
+}
+
+// Delete removes one copy of each item, and answers No where there was none.
+// Deleting an item that was never added can remove another's fingerprint.
+func (f *Cuckoo) Delete(b *Batch, items [][]byte) []Outcome {
+	out, before := b.begin(len(items)), f.deleted
+	for done := 0; done < len(items); done += chunkSize {
+		for i := range f.prefetchChunk(b, items[done:]) {
+			// Newest first: whoever owns a match there also matches this item's
+			// own copy in an older table, but not the other way round.
+			for n := len(f.tables) - 1; n >= 0; n-- {
+				if t := f.tables[n]; t.remove(b, f.spotIn(t, b, i)) {
+					out[done+i] = Yes
+					f.deleted++
+					break
+				}
+			}
+		}
+	}
+	if f.deleted != before {
+		b.single(opCuckooDeleted, 0, f.deleted)
+	}
+	return out
+}
+
+// prefetchChunk readies the first chunk of items for spotIn and returns its length.
+func (f *Cuckoo) prefetchChunk(b *Batch, items [][]byte) int {
+	n := len(b.hashChunk(items, f.seed))
+	for i := len(f.tables) - 1; i >= 0; i-- {
+		f.tables[i].prefetch(b, firstItems(n))
+	}
+	return n
+}
+
+// spotIn locates item i of the chunk. The first table was prefetched last, so
+// its spots are still at hand.
+func (f *Cuckoo) spotIn(t *table, b *Batch, i int) spot {
+	if t.index == 0 {
+		return b.spots[i]
+	}
+	return t.locate(b.hashes[i])
+}
+
+func (f *Cuckoo) newest() *table { return f.tables[len(f.tables)-1] }
+
+func (f *Cuckoo) addTable(plan tableHeader) (err error) {
+	t := f.newTable(plan.Shift, plan.Width)
+	if t.slots, err = newArray(t.arraySize()); err == nil {
+		f.tables = append(f.tables, t)
+	}
+	return err
+}
+
+// Kind implements [Filter].
+func (f *Cuckoo) Kind() Kind { return KindCuckoo }
+
+// Release implements [Filter].
+func (f *Cuckoo) Release() { release(f) }
+
+// Bytes implements [Filter].
+func (f *Cuckoo) Bytes() (total uint64) {
+	for _, t := range f.tables {
+		total += t.slots.size() + t.overflow.cells.size()
+	}
+	return total
+}
+
+// CuckooInfo is a Cuckoo filter's geometry and counters.
+type CuckooInfo struct {
+	ErrorRate                                  float64
+	BucketSize, MaxIterations, Expansion, Seed uint64
+	// Items counts the copies held now, Deleted those removed so far.
+	Items, Deleted, Bytes uint64
+	Tables                []TableInfo
+}
+
+// TableInfo describes one table.
+type TableInfo struct {
+	Buckets, Capacity, Items uint64
+	FingerprintBits          int
+}
+
+// Info describes the filter as it is now.
+func (f *Cuckoo) Info() CuckooInfo {
+	info := CuckooInfo{
+		ErrorRate: f.rate, BucketSize: f.bucketSize, MaxIterations: uint64(f.maxIterations),
+		Expansion: f.expansion, Seed: f.seed, Deleted: f.deleted, Bytes: f.Bytes(),
+	}
+	for _, t := range f.tables {
+		items := t.filled + t.overflow.copies
+		info.Items += items
+		info.Tables = append(info.Tables, TableInfo{t.buckets, t.capacity, items, int(t.width)})
+	}
+	return info
+}

@@ -1,0 +1,118 @@
+package filters
+
+// compactionStep is how many slots one call of Compact looks at.
+const compactionStep = 4096
+
+// Compaction is the progress of [Cuckoo.Compact]. The zero value is its start.
+type Compaction struct {
+	drained bool // no more tables can go, and their overflows are being shrunk
+	table   int
+	slot    uint64
+}
+
+// Compact does one short step of moving the newest table's fingerprints into
+// older tables and dropping it, and reports whether the work is done. Other
+// operations may run between steps. A table is left alone unless the older
+// ones have room for all that it holds.
+func (f *Cuckoo) Compact(b *Batch, progress *Compaction, limit uint64) (done bool) {
+	b.begin(0)
+	if t := f.newest(); !progress.drained {
+		if progress.table != t.index {
+			*progress = Compaction{table: t.index}
+		}
+		if t.index > 0 && t.entries() <= f.roomBefore(t) && f.drain(b, t, progress, limit) {
+			return false
+		}
+		*progress = Compaction{drained: true}
+	}
+	if progress.table < len(f.tables) {
+		t := f.tables[progress.table]
+		if cells := cellsFor(t.overflow.entries); cells < t.overflow.size() {
+			_ = f.writeResize(b, t, cells) // With no memory for a smaller copy, the overflow stays as it is.
+		}
+	}
+	progress.table++
+	return progress.table >= len(f.tables)
+}
+
+func (f *Cuckoo) roomBefore(t *table) (room uint64) {
+	for _, older := range f.tables[:t.index] {
+		room += older.capacity - min(older.capacity, older.entries())
+	}
+	return room
+}
+
+// drain moves the next slots of t, then its stash, and then drops it. It
+// reports whether that is worth going on with.
+func (f *Cuckoo) drain(b *Batch, t *table, progress *Compaction, limit uint64) bool {
+	if t.filled > 0 {
+		start := progress.slot
+		for end := min(start+compactionStep, t.slotCount()); progress.slot < end; progress.slot++ {
+			if fingerprint := t.get(progress.slot); fingerprint != 0 && !f.demote(b, t, progress.slot/t.bucketSize, fingerprint, limit) {
+				return false
+			}
+		}
+		return progress.slot > start
+	}
+	for e := range t.overflow.all {
+		return f.demote(b, t, 2*e.pair, e.fingerprint, limit)
+	}
+	f.dropTable()
+	b.single(opCuckooDrop, t.index)
+	return true
+}
+
+// demote moves every copy of a fingerprint to an older table, where it matches
+// all the items that it matched before.
+func (f *Cuckoo) demote(b *Batch, from *table, bucket, fingerprint, limit uint64) bool {
+	s := spot{bucket, from.alternate(bucket, fingerprint), fingerprint}
+	copies := from.count(s)
+	for _, t := range f.tables[:from.index] {
+		if !f.receive(b, t, t.narrow(s), copies, limit) {
+			continue
+		}
+		if e := from.overflow.get(s); e.copies > 0 {
+			e.copies = 0
+			from.writeOverflow(b, e)
+		}
+		for more := true; more; {
+			more = from.vacate(b, s)
+		}
+		return true
+	}
+	return false
+}
+
+// receive gives t all the copies of a fingerprint, or none.
+func (f *Cuckoo) receive(b *Batch, t *table, s spot, copies, limit uint64) bool {
+	if !t.contains(s) {
+		if t.entries() >= t.capacity {
+			return false
+		}
+		if copies > 1 {
+			if _, err := f.moreCopies(b, t, s, copies, limit); err != nil {
+				return false
+			}
+		}
+		if !f.place(b, t, s, limit) {
+			return false
+		}
+		if copies--; copies == 0 {
+			return true
+		}
+	}
+	e, err := f.moreCopies(b, t, s, copies, limit)
+	if err == nil {
+		t.writeOverflow(b, e)
+	}
+	return err == nil
+}
+
+func (f *Cuckoo) dropTable() {
+	t := f.newest()
+	t.slots.release()
+	t.overflow.cells.release()
+	f.discard(2 * t.index)
+	f.discard(2*t.index + 1)
+	f.tables = f.tables[:t.index]
+}

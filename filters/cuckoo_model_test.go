@@ -1,0 +1,83 @@
+package filters
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+)
+
+// cuckooModel runs random operations on a filter, beside an exact multiset and
+// a replica that sees only the changes.
+type cuckooModel struct {
+	t       *testing.T
+	rng     *rand.Rand
+	f       *Cuckoo
+	replica Filter
+	b       Batch
+	limit   uint64
+	items   [][]byte
+	copies  []uint64 // of each item
+}
+
+func (m *cuckooModel) replicate() { noError(m.t, m.replica.Apply(new(Batch), m.b.Changes())) }
+
+func (m *cuckooModel) step(addShare int) {
+	i := m.rng.IntN(len(m.items))
+	item := m.items[i : i+1]
+	switch choice := m.rng.IntN(100); {
+	case choice == 0:
+		compact(m.f, &m.b, m.limit, m.replicate)
+		return
+	case choice <= addShare:
+		outcome := m.f.add(&m.b, item, choice%5 == 0, m.limit)[0]
+		if outcome == Yes {
+			m.copies[i]++
+		} else if len(m.b.Changes()) > 0 {
+			m.t.Fatalf("an add that answered %d made changes", outcome)
+		}
+	case m.copies[i] > 0:
+		if m.f.Delete(&m.b, item)[0] != Yes {
+			m.t.Fatalf("could not delete %s", item[0])
+		}
+		m.copies[i]--
+	default:
+		return
+	}
+	m.replicate()
+}
+
+func (m *cuckooModel) verify() {
+	var total uint64
+	counts, present := m.f.Count(new(Batch), m.items), m.f.Exists(new(Batch), m.items)
+	for i, want := range m.copies {
+		if total += want; counts[i] < want || (present[i] == Yes) != (counts[i] > 0) {
+			m.t.Fatalf("%s has %d copies, but count %d and presence %d", m.items[i], want, counts[i], present[i])
+		}
+	}
+	if info := m.f.Info(); info.Items != total || info.Bytes > m.limit {
+		m.t.Fatalf("%d copies within %d bytes, but %+v", total, m.limit, info)
+	}
+	requireSame(m.t, m.replica, m.f)
+	m.replica = rebuild(m.t, m.f)
+}
+
+// The tables and fingerprints are so small that items collide all the time.
+func TestCuckooAgreesWithAMultiset(t *testing.T) {
+	for seed := range uint64(60) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			rng := rand.New(rand.NewPCG(seed, 0))
+			bucketSize := 1 + rng.Int64N(4)
+			p := cuckooParams(2*bucketSize+rng.Int64N(40), bucketSize, rng.Int64N(5))
+			p.ErrorRate, p.Seed, p.MaxIterations = 0.9, seed, 1+rng.Int64N(30)
+			m := &cuckooModel{t: t, rng: rng, limit: 1200 << rng.IntN(6), items: numbered("item", 500), copies: make([]uint64, 500)}
+			m.f = newCuckoo(t, p, m.limit)
+			m.replica = rebuild(t, m.f)
+			for phase := range 80 {
+				for range 200 {
+					m.step([]int{70, 25, 5, 2}[phase/5%4])
+				}
+				m.verify()
+			}
+		})
+	}
+}

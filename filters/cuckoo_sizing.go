@@ -1,0 +1,96 @@
+package filters
+
+import (
+	"math"
+	"math/bits"
+)
+
+const (
+	// The first table's fingerprints, the core of all others, have minWidth to
+	// maxWidth bits. The widest still lies within one 8-byte load at any offset.
+	minWidth = 8
+	maxWidth = 56
+	// maxBuckets lets an overflow entry name a bucket pair in 32 bits.
+	maxBuckets = 1 << 33
+	// firstTableShare of the error rate makes the default 12 bits wide.
+	firstTableShare = 0.5
+)
+
+// designLoad is the fill at which a table holds its capacity. It is far enough
+// under the fill at which inserts start to fail that the stash takes the rest.
+func designLoad(bucketSize uint64) float64 {
+	switch bucketSize {
+	case 1:
+		return 0.40
+	case 2:
+		return 0.81
+	case 3:
+		return 0.88
+	}
+	return 0.93
+}
+
+// firstBuckets is even, so that an item's two buckets always differ.
+func firstBuckets(capacity float64, bucketSize uint64) float64 {
+	return 2 * math.Ceil(capacity/designLoad(bucketSize)/float64(2*bucketSize))
+}
+
+// tableBytes includes padding for an 8-byte load at the last slot.
+func tableBytes(slots float64, width uint8) float64 {
+	return math.Ceil(slots*float64(width)/8) + 8
+}
+
+// widthFor is the narrowest fingerprint that keeps table i within its part of
+// the error rate even with every slot taken.
+func (f *Cuckoo) widthFor(i int) (uint8, error) {
+	need := float64(2*f.bucketSize) / subFilterRate(f.rate, firstTableShare, i)
+	for width := uint8(minWidth); width <= maxWidth; width++ {
+		core := width
+		if i > 0 {
+			core = f.tables[0].width
+		}
+		// A core is never zero.
+		if width >= core && float64((uint64(1)<<core-1)<<(width-core)) >= need {
+			return width, nil
+		}
+	}
+	return 0, ErrRateUnreachable
+}
+
+// planTable sizes the next table, with 2^shift times baseBuckets buckets.
+func (f *Cuckoo) planTable(baseBuckets float64, shift uint8, limit uint64) (tableHeader, error) {
+	width, err := f.widthFor(len(f.tables))
+	if err != nil {
+		return tableHeader{}, err
+	}
+	buckets := math.Ldexp(baseBuckets, int(shift))
+	slots := buckets * float64(f.bucketSize)
+	// The stash is allocated when it is needed, but it must fit then.
+	if err := checkSize(float64(f.Bytes())+tableBytes(slots, width)+stashBytes, limit); err != nil {
+		return tableHeader{}, err
+	}
+	if buckets > maxBuckets {
+		return tableHeader{}, ErrBucketLimit
+	}
+	for _, t := range f.tables {
+		slots += float64(t.slotCount())
+	}
+	return tableHeader{Shift: shift, Width: width}, checkHashSpace(slots, f.rate)
+}
+
+// planGrowth takes the largest power of two, up to the expansion, that fits.
+// A table can never be smaller than the one before it.
+func (f *Cuckoo) planGrowth(limit uint64) (plan tableHeader, err error) {
+	if f.expansion == 0 {
+		return plan, ErrNoExpansion
+	}
+	if len(f.tables) == MaxSubFilters {
+		return plan, ErrSubFilterLimit
+	}
+	for step := bits.TrailingZeros64(f.expansion); step >= 0; step-- {
+		if plan, err = f.planTable(float64(f.baseBuckets), f.newest().shift+uint8(step), limit); err == nil {
+			break
+		}
+	}
+	return plan, err
+}

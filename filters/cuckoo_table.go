@@ -1,0 +1,219 @@
+package filters
+
+import "math/bits"
+
+// table is one sub-filter of a Cuckoo filter: fingerprints packed end to end,
+// where zero is a free slot, and an overflow for copies that have no slot.
+//
+// Deleting after growth is safe only if two items that collide in a newer
+// table collide in every older one. So a newer table's buckets, reduced modulo
+// an older table's count, are that table's, and its fingerprints extend the
+// older ones. locate and alternate keep both rules.
+type table struct {
+	slots    array
+	overflow overflow
+	index    int // among the filter's tables
+
+	capacity uint64
+	filled   uint64 // slots that are not free
+
+	baseBuckets, buckets, bucketSize uint64
+	shift                            uint8 // buckets is baseBuckets << shift
+	width, coreWidth                 uint8
+	shiftMask, widthMask, coreMask   uint64
+
+	// A bucket is read in words of lanes fingerprints, which are compared at once.
+	lanes, wordBits, bucketBits uint64
+	laneOnes, laneLow, laneHigh uint64 // each lane's lowest bit, all but its top bit, its top bit
+	laneDivisor                 uint64 // 2^16/width, rounded up
+
+	// The lengths of a slot number and a fingerprint in a change.
+	slotBytes, widthBytes int
+}
+
+// spot is where an item belongs in one table.
+type spot struct {
+	bucket, other, fingerprint uint64
+}
+
+// newTable works out the geometry of the filter's next table. It has no memory yet.
+func (f *Cuckoo) newTable(shift, width uint8) *table {
+	t := &table{
+		index: len(f.tables), capacity: f.capacity << shift,
+		baseBuckets: f.baseBuckets, buckets: f.baseBuckets << shift, bucketSize: f.bucketSize,
+		shift: shift, width: width, coreWidth: width,
+	}
+	if t.index > 0 {
+		t.coreWidth = f.tables[0].width
+	}
+	t.shiftMask, t.widthMask, t.coreMask = 1<<shift-1, 1<<width-1, 1<<t.coreWidth-1
+
+	w := uint64(width)
+	for t.lanes = maxWidth / w; t.bucketSize%t.lanes != 0; {
+		t.lanes--
+	}
+	for lane := range t.lanes {
+		t.laneOnes |= 1 << (lane * w)
+	}
+	t.laneHigh = t.laneOnes << (w - 1)
+	t.laneLow = t.laneHigh - t.laneOnes
+	t.wordBits, t.bucketBits, t.laneDivisor = t.lanes*w, t.bucketSize*w, (1<<16+w-1)/w
+	t.slotBytes, t.widthBytes = (bits.Len64(t.slotCount())+7)/8, (int(width)+7)/8
+	return t
+}
+
+func (t *table) slotCount() uint64 { return t.buckets * t.bucketSize }
+func (t *table) arraySize() uint64 { return uint64(tableBytes(float64(t.slotCount()), t.width)) }
+
+// entries counts what can cause a false positive. Repeats cannot.
+func (t *table) entries() uint64 { return t.filled + t.overflow.stashed }
+
+func (t *table) locate(hash uint64) spot {
+	x := remix(hash, 0)
+	fingerprint := (1 + scale(x, t.coreMask)) | x<<(t.coreWidth%64)&t.widthMask
+	bucket := scale(hash, t.baseBuckets) + t.baseBuckets*(hash&t.shiftMask)
+	return spot{bucket, t.alternate(bucket, fingerprint), fingerprint}
+}
+
+// alternate maps either of a fingerprint's buckets to the other. They add up
+// to an odd offset modulo an even count, so one is even and one is odd.
+func (t *table) alternate(bucket, fingerprint uint64) uint64 {
+	x := remix(fingerprint&t.coreMask, 1)
+	other := (scale(x, t.baseBuckets) | 1) + t.baseBuckets*(x&t.shiftMask) - bucket
+	return other + t.buckets&uint64(int64(other)>>63)
+}
+
+// narrow maps a spot in a newer table to the same items' spot in t.
+func (t *table) narrow(s spot) spot {
+	return spot{s.bucket % t.buckets, s.other % t.buckets, s.fingerprint & t.widthMask}
+}
+
+// prefetch leaves the items' spots in b.spots.
+func (t *table) prefetch(b *Batch, items itemSet) {
+	n := 0
+	for ; items != 0; items = items.rest() {
+		i := items.first()
+		s := t.locate(b.hashes[i])
+		b.spots[i] = s
+		b.offsets[n], b.offsets[n+1] = s.bucket*t.bucketBits/8, s.other*t.bucketBits/8
+		n += 2
+	}
+	prefetch(t.slots.data, b.offsets[:n])
+}
+
+// nonZero is 1 or 0, without a branch. x is below 2^63.
+func nonZero(x uint64) uint64 { return -x >> 63 }
+
+func (t *table) word(bit uint64) uint64 { return le.Uint64(t.slots.data[bit/8:]) >> (bit % 8) }
+
+// equalLanes has the top bit set of each lane of word that holds fingerprint.
+func (t *table) equalLanes(word, fingerprint uint64) uint64 {
+	x := word ^ fingerprint*t.laneOnes
+	return ^((x&t.laneLow + t.laneLow) | x) & t.laneHigh
+}
+
+// inSlots returns 1 if either bucket holds the fingerprint and 0 if not.
+func (t *table) inSlots(s spot) uint64 {
+	var equal uint64
+	first, second := s.bucket*t.bucketBits, s.other*t.bucketBits
+	for bit := uint64(0); bit < t.bucketBits; bit += t.wordBits {
+		equal |= t.equalLanes(t.word(first+bit), s.fingerprint) | t.equalLanes(t.word(second+bit), s.fingerprint)
+	}
+	return nonZero(equal)
+}
+
+func (t *table) contains(s spot) bool {
+	return t.inSlots(s) == 1 || t.overflow.stashed > 0 && t.overflow.get(s).copies > 0
+}
+
+// present returns those of items that the table may hold.
+func (t *table) present(b *Batch, items itemSet) (found itemSet) {
+	t.prefetch(b, items)
+	for rest := items; rest != 0; rest = rest.rest() {
+		i := rest.first()
+		found |= itemSet(t.inSlots(b.spots[i])) << i
+	}
+	if t.overflow.stashed > 0 {
+		for rest := items &^ found; rest != 0; rest = rest.rest() {
+			if i := rest.first(); t.overflow.get(b.spots[i]).copies > 0 {
+				found |= 1 << i
+			}
+		}
+	}
+	return found
+}
+
+// countIn counts a bucket's slots that hold fingerprint; with 0, its free slots.
+func (t *table) countIn(bucket, fingerprint uint64) (n int) {
+	for bit, end := bucket*t.bucketBits, (bucket+1)*t.bucketBits; bit < end; bit += t.wordBits {
+		n += bits.OnesCount64(t.equalLanes(t.word(bit), fingerprint))
+	}
+	return n
+}
+
+// count is how many copies of the fingerprint the table holds.
+func (t *table) count(s spot) uint64 {
+	return uint64(t.countIn(s.bucket, s.fingerprint)+t.countIn(s.other, s.fingerprint)) + t.overflow.get(s).copies
+}
+
+// find returns a bucket's first slot that holds fingerprint; with 0, a free one.
+func (t *table) find(bucket, fingerprint uint64) (slot uint64, ok bool) {
+	for slot, end := bucket*t.bucketSize, (bucket+1)*t.bucketSize; slot < end; slot += t.lanes {
+		if equal := t.equalLanes(t.word(slot*uint64(t.width)), fingerprint); equal != 0 {
+			return slot + uint64(bits.TrailingZeros64(equal))*t.laneDivisor>>16, true
+		}
+	}
+	return 0, false
+}
+
+func (t *table) get(slot uint64) uint64 { return t.word(slot*uint64(t.width)) & t.widthMask }
+
+func (t *table) set(slot, fingerprint uint64) {
+	bit := slot * uint64(t.width)
+	offset, shift := bit/8, bit%8
+	t.slots.touch(offset)
+	t.slots.touch(offset + 7)
+	data := t.slots.data[offset : offset+8]
+	word := le.Uint64(data)
+	old := word >> shift & t.widthMask
+	le.PutUint64(data, word^(old^fingerprint)<<shift)
+	t.filled += nonZero(fingerprint) - nonZero(old)
+}
+
+// write is set with a record of the change.
+func (t *table) write(b *Batch, slot, fingerprint uint64) {
+	t.set(slot, fingerprint)
+	b.run(opCuckooSlot, t.index)
+	n := len(b.changes)
+	changes := le.AppendUint64(b.changes, slot)[:n+t.slotBytes]
+	b.changes = le.AppendUint64(changes, fingerprint)[:n+t.slotBytes+t.widthBytes]
+}
+
+// remove takes one copy of the fingerprint away. The overflow goes first, so
+// that a count of repeats never outlives the slot that makes it visible.
+func (t *table) remove(b *Batch, s spot) bool {
+	if e := t.overflow.get(s); e.copies > 0 {
+		e.copies--
+		t.writeOverflow(b, e)
+		return true
+	}
+	return t.vacate(b, s)
+}
+
+// vacate frees one slot that holds the fingerprint.
+func (t *table) vacate(b *Batch, s spot) bool {
+	slot, ok := t.find(s.bucket, s.fingerprint)
+	if !ok {
+		slot, ok = t.find(s.other, s.fingerprint)
+	}
+	if ok {
+		t.write(b, slot, 0)
+	}
+	return ok
+}
+
+func (t *table) writeOverflow(b *Batch, e overflowEntry) {
+	t.overflow.put(e)
+	b.run(opCuckooOverflow, t.index)
+	b.changes = e.append(b.changes)
+}

@@ -1,0 +1,113 @@
+package filters
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+)
+
+func compact(f *Cuckoo, b *Batch, limit uint64, afterStep func()) {
+	for progress, done := new(Compaction), false; !done; afterStep() {
+		done = f.Compact(b, progress, limit)
+	}
+}
+
+func TestCuckooCapacityAlwaysFits(t *testing.T) {
+	for _, bucketSize := range []int64{1, 2, 3, 4, 7, 16, 255} {
+		for capacity, seeds := range map[int64]uint64{2 * bucketSize: 50, 2*bucketSize + 61: 50, 1000: 20, 100_000: 1} {
+			items := numbered("item", int(capacity))
+			for seed := range seeds {
+				p := cuckooParams(capacity, bucketSize, 0)
+				p.Seed, p.MaxIterations = seed, 1
+				f := newCuckoo(t, p, NoLimit)
+				if n := tally(f.Add(new(Batch), items, NoLimit), Yes); n != len(items) {
+					t.Fatalf("%+v: only %d items fit", p, n)
+				}
+				requirePresent(t, f, items)
+			}
+		}
+	}
+}
+
+func TestCuckooKeepsItsRateThroughGrowth(t *testing.T) {
+	for _, c := range []struct{ capacity, bucketSize, expansion, items int64 }{
+		{200_000, 2, 2, 200_000}, {1024, 2, 2, 200_000}, {4, 2, 4, 20_000}, {100, 4, 1, 3000}, {100, 1, 2, 20_000},
+	} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			f, items := newCuckoo(t, cuckooParams(c.capacity, c.bucketSize, c.expansion), NoLimit), numbered("item", int(c.items))
+			f.Add(new(Batch), items, NoLimit)
+			requirePresent(t, f, items)
+			requireRate(t, f, 0.002)
+		})
+	}
+}
+
+func TestCuckooDefaultsTakeFifteenBitsAnItem(t *testing.T) {
+	f := newCuckoo(t, cuckooParams(500_000, 2, 2), NoLimit)
+	f.Add(new(Batch), numbered("item", 500_000), NoLimit)
+	if info := f.Info(); info.Tables[0].FingerprintBits != 12 || info.Bytes*8 > 15*500_000 {
+		t.Errorf("got %+v", info)
+	}
+	requireRate(t, f, 0.001)
+}
+
+func TestCuckooRepeatsAreCounted(t *testing.T) {
+	f, b := newCuckoo(t, DefaultCuckooParams(), NoLimit), new(Batch)
+	repeats := slices.Repeat([][]byte{[]byte("x")}, 100_000)
+	f.Add(b, repeats, NoLimit)
+	if got := f.Count(b, repeats[:1])[0]; got != 100_000 || len(f.tables) != 1 || f.tables[0].filled != 1 {
+		t.Fatalf("count %d in %+v", got, f.Info())
+	}
+	if n := tally(f.Delete(b, repeats), Yes); n != 100_000 || f.Exists(b, repeats[:1])[0] != No {
+		t.Errorf("%d deletes left %+v", n, f.Info())
+	}
+}
+
+func TestCuckooRepeatsTakeSlotsAtTheSizeLimit(t *testing.T) {
+	const limit = 24_000
+	f, b, items := newCuckoo(t, cuckooParams(10_000, 2, 2), limit), new(Batch), numbered("item", 1000)
+	if n := tally(f.Add(b, slices.Concat(items, items), limit), Yes); n != 2000 || f.Bytes() > limit {
+		t.Fatalf("%d copies fit, in %d bytes", n, f.Bytes())
+	}
+	f.Delete(b, items)
+	requirePresent(t, f, items)
+}
+
+func TestCuckooRefusalNamesItsLimit(t *testing.T) {
+	b := new(Batch)
+	newCuckoo(t, cuckooParams(100, 2, 0), NoLimit).Add(b, strangers[:1000], NoLimit)
+	if !errors.Is(b.Refusal(), ErrNoExpansion) {
+		t.Errorf("without expansion: %v", b.Refusal())
+	}
+	f := newCuckoo(t, cuckooParams(100, 2, MaxExpansion), 8000)
+	f.Add(b, strangers[:10_000], 8000)
+	if tooBig := new(SizeError); !errors.As(b.Refusal(), &tooBig) || f.Bytes() > 8000 || len(f.tables) < 2 {
+		t.Errorf("at the size limit: %v, with %+v", b.Refusal(), f.Info())
+	}
+}
+
+func TestCuckooChurnDoesNotGrow(t *testing.T) {
+	f, b, items := newCuckoo(t, cuckooParams(2000, 2, 2), NoLimit), new(Batch), numbered("item", 40_000)
+	f.Add(b, items[:1800], NoLimit)
+	for i := 1800; i < len(items); i++ {
+		f.Add(b, items[i:i+1], NoLimit)
+		f.Delete(b, items[i-1800:i-1799])
+	}
+	requirePresent(t, f, items[len(items)-1800:])
+	if len(f.tables) != 1 {
+		t.Errorf("grew to %d tables", len(f.tables))
+	}
+}
+
+func TestCuckooCompactionGivesMemoryBack(t *testing.T) {
+	f, b, items := newCuckoo(t, DefaultCuckooParams(), NoLimit), new(Batch), numbered("item", 100_000)
+	empty := f.Bytes()
+	f.Add(b, items, NoLimit)
+	f.Delete(b, items[:99_500])
+	compact(f, b, NoLimit, func() {})
+	requirePresent(t, f, items[99_500:])
+	if info := f.Info(); info.Items != 500 || info.Bytes > empty+stashBytes {
+		t.Errorf("after compaction: %+v", info)
+	}
+}
