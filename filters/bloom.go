@@ -14,8 +14,9 @@ type BloomParams struct {
 	// Expansion is each new layer's capacity relative to the last. With 0 the
 	// filter refuses items once it is full.
 	Expansion int64
-	// Seed selects the hash function.
-	Seed uint64
+	// Seed selects the hash function. With nil it is random, so that one
+	// filter's false positives say nothing about another's.
+	Seed *uint64
 }
 
 // DefaultBloomParams describes the filter that a first add makes.
@@ -49,7 +50,7 @@ func NewBloom(p BloomParams, limit uint64) (*Bloom, error) {
 	if err := checkHashSpace(1, p.ErrorRate); err != nil {
 		return nil, err
 	}
-	f := &Bloom{seed: p.Seed, rate: p.ErrorRate, expansion: uint16(p.Expansion)}
+	f := &Bloom{seed: chooseSeed(p.Seed), rate: p.ErrorRate, expansion: uint16(p.Expansion)}
 	plan, err := f.planLayer(float64(p.Capacity), limit)
 	if err != nil {
 		return nil, err

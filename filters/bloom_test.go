@@ -14,7 +14,7 @@ func TestBloomKeepsItsItemsAndItsRate(t *testing.T) {
 			{1, 0, 1}, {100, 0, 100}, {50_000, 0, 50_000}, {50_000, 2, 50_000}, {10, 2, 50_000}, {50, 1, 500},
 		} {
 			t.Run(fmt.Sprint(rate, c), func(t *testing.T) {
-				f := newBloom(t, BloomParams{ErrorRate: rate, Capacity: c.capacity, Expansion: c.expansion, Seed: 7}, NoLimit)
+				f := newBloom(t, BloomParams{ErrorRate: rate, Capacity: c.capacity, Expansion: c.expansion}, NoLimit)
 				// False positives are not counted, so go on until the count is reached.
 				for round := 0; f.Items() < uint64(c.items); round++ {
 					items := numbered(fmt.Sprint(round, ":"), int(c.items)-int(f.Items()))

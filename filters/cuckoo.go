@@ -21,8 +21,9 @@ type CuckooParams struct {
 	// Expansion is each new table's size relative to the last, rounded up to a
 	// power of two. With 0 the filter refuses items once it is full.
 	Expansion int64
-	// Seed selects the hash function.
-	Seed uint64
+	// Seed selects the hash function. With nil it is random, so that one
+	// filter's false positives say nothing about another's.
+	Seed *uint64
 }
 
 // DefaultCuckooParams describes the filter that a first add makes.
@@ -67,7 +68,7 @@ func NewCuckoo(p CuckooParams, limit uint64) (*Cuckoo, error) {
 		return nil, err
 	}
 	f := &Cuckoo{
-		seed: p.Seed, rate: p.ErrorRate, capacity: uint64(p.Capacity),
+		seed: chooseSeed(p.Seed), rate: p.ErrorRate, capacity: uint64(p.Capacity),
 		bucketSize: uint64(p.BucketSize), maxIterations: int(p.MaxIterations),
 	}
 	if p.Expansion > 0 {

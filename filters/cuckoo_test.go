@@ -19,7 +19,7 @@ func TestCuckooCapacityAlwaysFits(t *testing.T) {
 			items := numbered("item", int(capacity))
 			for seed := range seeds {
 				p := cuckooParams(capacity, bucketSize, 0)
-				p.Seed, p.MaxIterations = seed, 1
+				p.Seed, p.MaxIterations = &seed, 1
 				f := newCuckoo(t, p, NoLimit)
 				if n := tally(f.Add(new(Batch), items, NoLimit), Yes); n != len(items) {
 					t.Fatalf("%+v: only %d items fit", p, n)

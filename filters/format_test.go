@@ -17,9 +17,9 @@ type sample struct {
 
 func samples(t testing.TB) []sample {
 	items, b := numbered("item", 300), new(Batch)
-	bloom := newBloom(t, BloomParams{ErrorRate: 0.01, Capacity: 100, Expansion: 2, Seed: 42}, NoLimit)
+	bloom := newBloom(t, BloomParams{ErrorRate: 0.01, Capacity: 100, Expansion: 2, Seed: new(uint64(42))}, NoLimit)
 	p := cuckooParams(100, 2, 2)
-	p.Seed = 42
+	p.Seed = new(uint64(42))
 	cuckoo := newCuckoo(t, p, NoLimit)
 	all := []sample{{filter: bloom, header: bloom.AppendHeader(nil)}, {filter: cuckoo, header: cuckoo.AppendHeader(nil)}}
 	bloom.Add(b, items, NoLimit)

@@ -1,6 +1,16 @@
 package filters
 
-import "math/bits"
+import (
+	"math/bits"
+	"math/rand/v2"
+)
+
+func chooseSeed(given *uint64) uint64 {
+	if given != nil {
+		return *given
+	}
+	return rand.Uint64()
+}
 
 // remix derives the n-th independent 64-bit value from a hash. It is part of
 // the stored format.

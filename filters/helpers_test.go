@@ -2,19 +2,14 @@ package filters
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"testing"
 )
 
-// failer is what testing.T and rapid.T share.
-type failer interface {
-	Helper()
-	Fatalf(format string, args ...any)
-}
-
-func noError(t failer, err error) {
+func noError(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("unexpected error: %v", err)
@@ -40,6 +35,7 @@ func tally(outcomes []Outcome, want Outcome) (n int) {
 
 func newBloom(t testing.TB, p BloomParams, limit uint64) *Bloom {
 	t.Helper()
+	p.Seed = cmp.Or(p.Seed, new(uint64(7)))
 	f, err := NewBloom(p, limit)
 	noError(t, err)
 	t.Cleanup(f.Release)
@@ -48,6 +44,7 @@ func newBloom(t testing.TB, p BloomParams, limit uint64) *Bloom {
 
 func newCuckoo(t testing.TB, p CuckooParams, limit uint64) *Cuckoo {
 	t.Helper()
+	p.Seed = cmp.Or(p.Seed, new(uint64(7)))
 	f, err := NewCuckoo(p, limit)
 	noError(t, err)
 	t.Cleanup(f.Release)
@@ -72,7 +69,7 @@ func contents(f Filter) []byte {
 }
 
 // rebuild copies a filter as an import does.
-func rebuild(t failer, f Filter) Filter {
+func rebuild(t testing.TB, f Filter) Filter {
 	t.Helper()
 	header := f.AppendHeader(nil)
 	b, err := NewBuilder(header, NoLimit)
@@ -82,14 +79,14 @@ func rebuild(t failer, f Filter) Filter {
 	return b.Filter()
 }
 
-func requireSame(t failer, got, want Filter) {
+func requireSame(t testing.TB, got, want Filter) {
 	t.Helper()
 	if !bytes.Equal(contents(got), contents(want)) {
 		t.Fatalf("the filters differ")
 	}
 }
 
-func requirePresent(t failer, f Filter, items [][]byte) {
+func requirePresent(t testing.TB, f Filter, items [][]byte) {
 	t.Helper()
 	if i := slices.Index(f.Exists(new(Batch), items), No); i >= 0 {
 		t.Fatalf("false negative for %q", items[i])

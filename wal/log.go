@@ -49,7 +49,7 @@ type Options struct {
 // small and quick to read.
 func (o Options) segmentSize(previousUse int64) int64 {
 	largest := cmp.Or(o.SegmentSize, 64<<20)
-	return min(largest, max(largest/64, 4*previousUse))
+	return max(minSegmentSize, min(largest, max(largest/64, 4*previousUse)))
 }
 
 // maxSpareBuffer is the largest buffer that is kept between groups.

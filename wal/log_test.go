@@ -28,7 +28,8 @@ func options(fs vfs.FS) Options { return Options{FS: fs, Dir: "/", SegmentSize: 
 func newFS(t *testing.T) *vfs.MemFS {
 	t.Helper()
 	fs := vfs.NewCrashableMem()
-	noError(t, Create(options(fs)))
+	_, err := Create(options(fs))
+	noError(t, err)
 	return fs
 }
 

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"os"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 // ErrNoLog means that a directory holds no segment.
-var ErrNoLog = errors.New("no log segment")
+var ErrNoLog = errors.New("the log is missing")
 
 // DamageError reports that synced data is damaged or missing.
 type DamageError struct {
@@ -25,9 +26,9 @@ func (e *DamageError) Error() string {
 }
 
 // Create starts an empty log in an existing directory.
-func Create(opts Options) error {
-	_, err := createSegment(opts.FS, opts.Dir, 1, 0, opts.segmentSize(0))
-	return err
+func Create(opts Options) (*Recovered, error) {
+	s, err := createSegment(opts.FS, opts.Dir, 1, 0, opts.segmentSize(0))
+	return &Recovered{opts: opts, segments: []scannedSegment{{segment: s, offset: segmentHeaderSize}}}, err
 }
 
 // Recovered is a log that has been read and not yet changed.
@@ -93,11 +94,11 @@ func missingSegment(fs vfs.FS, dir string, number uint64) error {
 // from to the newest. Older ones are left over from a checkpoint.
 func segmentsFrom(fs vfs.FS, dir string, from Position) ([]segment, error) {
 	numbers, err := listSegments(fs, dir)
-	if err != nil {
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
 	if len(numbers) == 0 {
-		return nil, ErrNoLog
+		return nil, fmt.Errorf("%s: %w; nothing was changed, see docs/recovery.md", dir, ErrNoLog)
 	}
 	var segments []segment
 	for number := slices.Max(numbers); ; number-- {

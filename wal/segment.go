@@ -17,6 +17,7 @@ const (
 	segmentMagic      = "FFKW"
 	formatVersion     = 1
 	segmentHeaderSize = 32
+	minSegmentSize    = 512
 	// prefillSize is how far ahead small frames write zeros. Syncing space that
 	// already has blocks spares the filesystem a journal commit.
 	prefillSize = 256 << 10
