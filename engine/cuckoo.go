@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/ffkv/ffkv/filters"
+)
+
+// CuckooReserve makes an empty Cuckoo filter at a key that must be vacant.
+func (tx *Tx) CuckooReserve(key []byte, p filters.CuckooParams) error {
+	_, err := tx.reserve(key, filters.KindCuckoo, func(limit uint64) (filters.Filter, error) { return filters.NewCuckoo(p, limit) })
+	return err
+}
+
+// CuckooAdd is [filters.Cuckoo.Add] or, with ifAbsent, AddIfAbsent. A missing
+// filter is made from create, or is ErrNotFound if that is nil.
+func (tx *Tx) CuckooAdd(key []byte, items [][]byte, ifAbsent bool, create *filters.CuckooParams) (out []filters.Outcome, err error) {
+	var newFilter filterMaker
+	if create != nil {
+		newFilter = func(limit uint64) (filters.Filter, error) { return filters.NewCuckoo(*create, limit) }
+	}
+	err = tx.change(key, filters.KindCuckoo, newFilter, func(f filters.Filter, limit uint64) {
+		if cuckoo := f.(*filters.Cuckoo); ifAbsent {
+			out = cuckoo.AddIfAbsent(&tx.batch, items, limit)
+		} else {
+			out = cuckoo.Add(&tx.batch, items, limit)
+		}
+	})
+	return out, err
+}
+
+// CuckooDelete is [filters.Cuckoo.Delete].
+func (tx *Tx) CuckooDelete(key []byte, items [][]byte) (out []filters.Outcome, err error) {
+	err = tx.change(key, filters.KindCuckoo, nil, func(f filters.Filter, _ uint64) {
+		out = f.(*filters.Cuckoo).Delete(&tx.batch, items)
+	})
+	return out, err
+}
+
+// CuckooCount is [filters.Cuckoo.Count]. A missing key holds nothing.
+func (tx *Tx) CuckooCount(key []byte, items [][]byte) ([]uint64, error) {
+	o, err := tx.shard(key).find(key, filters.KindCuckoo)
+	if err == nil {
+		return o.filter.(*filters.Cuckoo).Count(&tx.batch, items), nil
+	}
+	if errors.Is(err, ErrNotFound) {
+		return tx.batch.Zeros(len(items)), nil
+	}
+	return nil, err
+}
+
+// CuckooInfo describes the Cuckoo filter at key.
+func (tx *Tx) CuckooInfo(key []byte) (filters.CuckooInfo, error) {
+	o, err := tx.shard(key).find(key, filters.KindCuckoo)
+	if err != nil {
+		return filters.CuckooInfo{}, err
+	}
+	return o.filter.(*filters.Cuckoo).Info(), nil
+}
+
+// CuckooCompact drops the tables that the filter at key no longer needs. It
+// works in short atomic steps, between which others may use the key; no step
+// changes which items the filter holds.
+func (s *Session) CuckooCompact(key []byte) error {
+	var progress filters.Compaction
+	for steps, done := 1, false; !done; steps++ {
+		err := s.runOn(Write, key, func(tx *Tx) error {
+			return tx.change(key, filters.KindCuckoo, nil, func(f filters.Filter, limit uint64) {
+				done = f.(*filters.Cuckoo).Compact(&tx.batch, &progress, limit)
+			})
+		})
+		if err == nil && steps%16 == 0 {
+			err = s.Wait() // Keeps the log's buffer small.
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,173 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/ffkv/ffkv/filters"
+	"github.com/ffkv/ffkv/snapshot/ffkf"
+	"github.com/ffkv/ffkv/snapshot/store"
+	"github.com/ffkv/ffkv/wal"
+)
+
+// disk is an open data directory.
+type disk struct {
+	lock  io.Closer
+	log   *wal.Log
+	store *store.Store
+
+	// checkpointing lets one checkpoint run at a time, and guards checkpointed.
+	checkpointing sync.Mutex
+	checkpointed  wal.Position
+	// importing is shared by imports while they are logged, so that no cut
+	// falls between their records.
+	importing sync.RWMutex
+
+	due              atomic.Uint64 // the position that starts the next checkpoint
+	wake, quit, done chan struct{}
+}
+
+func (d *disk) append(record []byte) wal.Position {
+	pos := d.log.Append(record)
+	if uint64(pos) >= d.due.Load() {
+		select {
+		case d.wake <- struct{}{}:
+		default:
+		}
+	}
+	return pos
+}
+
+func (e *Engine) openDisk() (err error) {
+	files, dir := e.opts.FS, e.opts.Dir
+	logOpts := wal.Options{
+		FS: files, Dir: files.PathJoin(dir, "wal"), Deferred: e.opts.Durability == EverySec,
+		SegmentSize: int64(min(e.opts.CheckpointWALBytes, DefaultCheckpointWALBytes) / 4),
+		OnFailure:   func(err error) { e.failed <- err },
+	}
+	storeOpts := store.Options{FS: files, Dir: files.PathJoin(dir, "checkpoint"), Logger: e.opts.Logger.Named("pebble")}
+	if e.opts.MustExist && missing(files, logOpts.Dir) && missing(files, storeOpts.Dir) {
+		return fmt.Errorf("%s: %w", dir, ErrNoData)
+	}
+	d := &disk{wake: make(chan struct{}, 1), quit: make(chan struct{}), done: make(chan struct{})}
+	if d.lock, err = lockDir(files, dir); err != nil {
+		return err
+	}
+	if err := e.recover(d, logOpts, storeOpts); err != nil {
+		return errors.Join(err, d.close())
+	}
+	d.due.Store(uint64(d.checkpointed) + e.opts.CheckpointWALBytes)
+	e.disk = d
+	go e.checkpointInBackground()
+	return nil
+}
+
+// recover reads and checks everything before it changes anything.
+func (e *Engine) recover(d *disk, logOpts wal.Options, storeOpts store.Options) error {
+	started, keys := time.Now(), 0
+	mark, err := store.Load(storeOpts, func(name string, id uint64, f filters.Filter) {
+		e.shards[e.shardIndex([]byte(name))].insert(&object{name: name, id: id, filter: f, stored: true})
+	})
+	if err != nil {
+		return err
+	}
+	e.epoch, d.checkpointed = 1, wal.Position(mark.Position)
+	e.nextID.Store(mark.NextID)
+
+	replay := applier{engine: e, staged: map[uint64]*ffkf.Decoder{}}
+	defer replay.finish()
+	recovered, err := wal.Replay(logOpts, d.checkpointed, replay.apply)
+	// The log is made before the store, so a store without one has lost it.
+	if errors.Is(err, wal.ErrNoLog) && missing(storeOpts.FS, storeOpts.Dir) {
+		if err = makeDir(logOpts.FS, logOpts.Dir); err == nil {
+			recovered, err = wal.Create(logOpts)
+		}
+	}
+	if err != nil {
+		return err
+	}
+
+	if d.log, err = recovered.Open(); err != nil {
+		return err
+	}
+	if recovered.TornBytes > 0 {
+		e.opts.Logger.Warn("dropped the unsynced tail of the log", "bytes", recovered.TornBytes)
+	}
+	if err := makeDir(storeOpts.FS, storeOpts.Dir); err != nil {
+		return err
+	}
+	if d.store, err = store.Open(storeOpts); err != nil {
+		return err
+	}
+	for i := range e.shards {
+		keys += len(e.shards[i].objects)
+	}
+	e.opts.Logger.Info("opened data directory", "dir", e.opts.Dir, "keys", keys,
+		"replayed_bytes", uint64(recovered.End-d.checkpointed), "took", time.Since(started).Round(time.Millisecond))
+	return d.log.Discard(d.checkpointed)
+}
+
+func (e *Engine) closeDisk() error {
+	d := e.disk
+	close(d.quit)
+	<-d.done
+	d.checkpointing.Lock()
+	defer d.checkpointing.Unlock()
+	if err := e.checkpoint(); err != nil {
+		_ = d.close() // It would repeat a failure of the log.
+		return err
+	}
+	return d.close()
+}
+
+func (d *disk) close() (err error) {
+	if d.log != nil {
+		err = d.log.Close()
+	}
+	if d.store != nil {
+		err = errors.Join(err, d.store.Close())
+		d.store = nil
+	}
+	return errors.Join(err, d.lock.Close())
+}
+
+func lockDir(files vfs.FS, dir string) (io.Closer, error) {
+	if err := makeDir(files, dir); err != nil {
+		return nil, err
+	}
+	lock, err := files.Lock(files.PathJoin(dir, "LOCK"))
+	// Failing to open the lock file is a PathError; failing to lock it is not.
+	if opening := new(fs.PathError); err != nil && !errors.As(err, &opening) {
+		return nil, fmt.Errorf("data directory %s is %w (%w)", dir, ErrLocked, err)
+	}
+	return lock, err
+}
+
+func missing(files vfs.FS, path string) bool {
+	_, err := files.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// makeDir makes a directory and its parents durable, and private to their owner.
+func makeDir(files vfs.FS, dir string) error {
+	if !missing(files, dir) {
+		return nil
+	}
+	parent := files.PathDir(files.PathJoin(dir))
+	if parent != dir {
+		if err := makeDir(files, parent); err != nil {
+			return err
+		}
+	}
+	if err := files.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return wal.SyncDir(files, parent)
+}

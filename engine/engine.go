@@ -1,0 +1,138 @@
+// Package engine is ffkv as a Go library: a keyspace of filters, with a
+// write-ahead log and checkpoints behind it.
+//
+// All access goes through [Session.Run], which locks the declared keys, runs a
+// function, and logs what it changed as one atomic record. Results may be shown
+// to others only after [Session.Wait]. [Engine.Do] does both.
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"hash/maphash"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/hashicorp/go-hclog"
+)
+
+// Errors that callers may want to tell apart.
+var (
+	ErrNotFound  = errors.New("not found")
+	ErrExists    = errors.New("item exists")
+	ErrWrongType = errors.New("the key holds another type")
+	ErrClosed    = errors.New("the engine is closed")
+	ErrVolatile  = errors.New("there is no data directory to checkpoint into")
+	ErrLocked    = errors.New("in use by another ffkv process")
+	ErrNoData    = errors.New("not an ffkv data directory")
+)
+
+// Durability is what a finished [Session.Wait] promises.
+type Durability uint8
+
+const (
+	// Strict writes are synced: they survive power loss.
+	Strict Durability = iota
+	// EverySec writes have reached the operating system, so they survive a
+	// killed process, and are synced within a second.
+	EverySec
+)
+
+// Defaults for [Options].
+const (
+	DefaultMaxFilterBytes     = 64 << 20
+	DefaultCheckpointWALBytes = 256 << 20
+	DefaultCheckpointInterval = 5 * time.Minute
+)
+
+// Options configures an Engine. A zero field means its default.
+type Options struct {
+	// Dir is the data directory. Without one, nothing is stored.
+	Dir string
+	// MustExist refuses a Dir that holds no data, instead of starting it.
+	MustExist  bool
+	Durability Durability
+	// MaxFilterBytes bounds the arrays of one key. Filters that are already
+	// larger stay whole, and stop growing.
+	MaxFilterBytes uint64
+	// A checkpoint starts when the log has grown by CheckpointWALBytes, and
+	// every CheckpointInterval if anything changed.
+	CheckpointWALBytes uint64
+	CheckpointInterval time.Duration
+	Logger             hclog.Logger
+	FS                 vfs.FS
+}
+
+func (o Options) withDefaults() Options {
+	o.MaxFilterBytes = cmp.Or(o.MaxFilterBytes, DefaultMaxFilterBytes)
+	o.CheckpointWALBytes = cmp.Or(o.CheckpointWALBytes, DefaultCheckpointWALBytes)
+	o.CheckpointInterval = cmp.Or(o.CheckpointInterval, DefaultCheckpointInterval)
+	o.Logger = cmp.Or(o.Logger, hclog.NewNullLogger())
+	o.FS = cmp.Or(o.FS, vfs.Default)
+	return o
+}
+
+// Engine is an open keyspace. Its methods may be called concurrently.
+type Engine struct {
+	opts Options
+	keyspace
+	nextID atomic.Uint64
+
+	disk   *disk // nil without a data directory
+	failed chan error
+
+	dumps    leases[int64, *dump]
+	loads    leases[string, *load]
+	sessions sync.Pool
+}
+
+// Open recovers the data directory, or starts an empty one.
+func Open(opts Options) (*Engine, error) {
+	e := &Engine{opts: opts.withDefaults(), failed: make(chan error, 1)}
+	e.seed = maphash.MakeSeed()
+	budget := max(minTransferBudget, 4*e.opts.MaxFilterBytes)
+	e.dumps.init("dumps", budget)
+	e.loads.init("loads", budget)
+	if e.opts.Dir == "" {
+		return e, nil
+	}
+	if err := e.openDisk(); err != nil {
+		e.releaseAll()
+		return nil, err
+	}
+	return e, nil
+}
+
+// Failed delivers the error that ended the log. No later write is committed,
+// and memory may hold some that never were: close the engine and open it again.
+func (e *Engine) Failed() <-chan error { return e.failed }
+
+// Do is [Session.Run] and then [Session.Wait], for callers that keep no
+// session. Slices that tx returns are valid only within fn.
+func (e *Engine) Do(access Access, keys [][]byte, fn func(tx *Tx) error) error {
+	s, ok := e.sessions.Get().(*Session)
+	if !ok {
+		s = e.NewSession()
+	}
+	defer e.sessions.Put(s)
+	err := s.Run(access, keys, fn)
+	return cmp.Or(s.Wait(), err)
+}
+
+// Close lets running functions finish, checkpoints, and frees everything.
+func (e *Engine) Close() error {
+	var again bool
+	e.withAllLocked(func() { again, e.closed = e.closed, true })
+	if again {
+		return ErrClosed
+	}
+	e.dumps.close()
+	e.loads.close()
+	defer e.releaseAll()
+	if e.disk == nil {
+		return nil
+	}
+	return e.closeDisk()
+}
