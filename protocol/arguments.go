@@ -1,0 +1,109 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+)
+
+// quote makes a client's text safe to show in an error.
+func quote(text []byte) string {
+	const most = 64
+	quoted := strconv.Quote(string(text[:min(len(text), most)]))
+	if len(text) > most {
+		return "'" + quoted[1:len(quoted)-1] + "...'"
+	}
+	return "'" + quoted[1:len(quoted)-1] + "'"
+}
+
+// word is room for any command name or option.
+type word [32]byte
+
+// upper returns text in upper case, or as it is if it is too long to be a word.
+func (w *word) upper(text []byte) []byte {
+	if len(text) > len(w) {
+		return text
+	}
+	for i, c := range text {
+		if 'a' <= c && c <= 'z' {
+			c -= 'a' - 'A'
+		}
+		w[i] = c
+	}
+	return w[:len(text)]
+}
+
+// arguments reads a command's arguments in order, and keeps the first error.
+// After one, it has no more to give.
+type arguments struct {
+	rest [][]byte
+	err  error
+
+	last []byte // the last option, as typed
+	word word
+}
+
+func (a *arguments) more() bool { return a.err == nil && len(a.rest) > 0 }
+
+func (a *arguments) fail(err error) {
+	if a.err == nil {
+		a.err = err
+	}
+}
+
+func (a *arguments) next(what string) (arg []byte) {
+	if !a.more() {
+		a.fail(fmt.Errorf("wrong number of arguments: %s is missing", what))
+		return nil
+	}
+	arg, a.rest = a.rest[0], a.rest[1:]
+	return arg
+}
+
+// option returns the next argument in upper case.
+func (a *arguments) option() []byte {
+	a.last = a.next("an option")
+	return a.word.upper(a.last)
+}
+
+// unknown refuses the last option.
+func (a *arguments) unknown() { a.fail(fmt.Errorf("unknown option %s", quote(a.last))) }
+
+// integer takes only the plain spelling, as Redis does: no plus sign, no leading zeros.
+func (a *arguments) integer(what string) int64 {
+	arg := a.next(what)
+	n, err := strconv.ParseInt(string(arg), 10, 64)
+	var plain word
+	if err != nil || string(strconv.AppendInt(plain[:0], n, 10)) != string(arg) {
+		a.fail(fmt.Errorf("%s must be an integer, not %s", what, quote(arg)))
+	}
+	return n
+}
+
+func (a *arguments) number(what string) float64 {
+	arg := a.next(what)
+	n, err := strconv.ParseFloat(string(arg), 64)
+	if err != nil {
+		a.fail(fmt.Errorf("%s must be a number, not %s", what, quote(arg)))
+	}
+	return n
+}
+
+// items reads an INSERT command: it gives the options that it does not know to
+// other, and returns what follows ITEMS.
+func (a *arguments) items(other func(option []byte)) (items [][]byte, noCreate bool) {
+	for a.more() {
+		switch option := a.option(); string(option) {
+		case "NOCREATE":
+			noCreate = true
+		case "ITEMS":
+			if len(a.rest) > 0 {
+				return a.rest, noCreate
+			}
+		default:
+			other(option)
+		}
+	}
+	a.fail(errors.New("wrong number of arguments: ITEMS and at least one item must come last"))
+	return nil, false
+}

@@ -1,0 +1,175 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ffkv/ffkv/engine"
+	"github.com/ffkv/ffkv/filters"
+)
+
+var bloomCommands = append([]command{
+	{
+		Help: Help{
+			Name: "BF.RESERVE", Syntax: "key error_rate capacity [EXPANSION n] [NONSCALING]",
+			Summary: "Make an empty Bloom filter", Writes: true,
+		},
+		minArgs: 3, maxArgs: anyNumber, keys: oneKey, run: bloomReserve,
+	},
+	{
+		Help:    Help{Name: "BF.ADD", Syntax: "key item", Summary: "Add an item, and say whether it is new", Writes: true},
+		minArgs: 2, maxArgs: 2, keys: oneKey, each: bloomAdd,
+	},
+	{
+		Help:    Help{Name: "BF.MADD", Syntax: "key item [item ...]", Summary: "Add items, and say for each whether it is new", Writes: true},
+		minArgs: 2, maxArgs: anyNumber, keys: oneKey, run: asArray(bloomAdd),
+	},
+	{
+		Help: Help{
+			Name: "BF.INSERT", Syntax: "key [CAPACITY n] [ERROR rate] [EXPANSION n] [NOCREATE] [NONSCALING] ITEMS item [item ...]",
+			Summary: "Add items, with options for a filter that has to be made", Writes: true,
+		},
+		minArgs: 3, maxArgs: anyNumber, keys: oneKey, run: bloomInsert,
+	},
+	{
+		Help:    Help{Name: "BF.CARD", Syntax: "key", Summary: "Count the adds that were new"},
+		minArgs: 1, maxArgs: 1, keys: oneKey, run: bloomCard,
+	},
+	{
+		Help:    Help{Name: "BF.INFO", Syntax: "key [CAPACITY | SIZE | FILTERS | ITEMS | EXPANSION]", Summary: "Describe a Bloom filter"},
+		minArgs: 1, maxArgs: 2, keys: oneKey, run: bloomInfo,
+	},
+	{
+		Help:    Help{Name: "BF.DEBUG", Syntax: "key", Summary: "Show geometry, counters and a digest of the contents"},
+		minArgs: 1, maxArgs: 1, keys: oneKey, alone: bloomDebug,
+	},
+}, sharedCommands("BF.", filters.KindBloom)...)
+
+// bloomOptions are those that BF.RESERVE and BF.INSERT share.
+type bloomOptions struct {
+	filters.BloomParams
+	expansionGiven, nonScaling bool
+}
+
+func (o *bloomOptions) read(a *arguments, option []byte) {
+	switch string(option) {
+	case "EXPANSION":
+		o.Expansion, o.expansionGiven = a.integer("expansion"), true
+	case "NONSCALING":
+		o.nonScaling = true
+	default:
+		a.unknown()
+	}
+}
+
+func (o *bloomOptions) settle(a *arguments) error {
+	if o.nonScaling {
+		if o.expansionGiven && o.Expansion != 0 {
+			a.fail(errors.New("a NONSCALING filter cannot have an EXPANSION"))
+		}
+		o.Expansion = 0
+	}
+	a.fail(o.Validate())
+	return a.err
+}
+
+func bloomReserve(s *session, tx *engine.Tx, args [][]byte) error {
+	a, o := arguments{rest: args[1:]}, bloomOptions{BloomParams: filters.DefaultBloomParams()}
+	o.ErrorRate = a.number("error rate")
+	o.Capacity = a.integer("capacity")
+	for a.more() {
+		o.read(&a, a.option())
+	}
+	if err := o.settle(&a); err != nil {
+		return err
+	}
+	return s.ok(tx.BloomReserve(args[0], o.BloomParams))
+}
+
+func bloomAdd(s *session, tx *engine.Tx, key []byte, items [][]byte) error {
+	params := filters.DefaultBloomParams()
+	outcomes, err := tx.BloomAdd(key, items, &params)
+	s.writeAdded(tx, outcomes)
+	return err
+}
+
+func bloomInsert(s *session, tx *engine.Tx, args [][]byte) error {
+	a, o := arguments{rest: args[1:]}, bloomOptions{BloomParams: filters.DefaultBloomParams()}
+	items, noCreate := a.items(func(option []byte) {
+		switch string(option) {
+		case "CAPACITY":
+			o.Capacity = a.integer("capacity")
+		case "ERROR":
+			o.ErrorRate = a.number("error rate")
+		default:
+			o.read(&a, option)
+		}
+	})
+	if err := o.settle(&a); err != nil {
+		return err
+	}
+	create := &o.BloomParams
+	if noCreate {
+		create = nil
+	}
+	outcomes, err := tx.BloomAdd(args[0], items, create)
+	s.out.Array(len(items))
+	s.writeAdded(tx, outcomes)
+	return err
+}
+
+func bloomCard(s *session, tx *engine.Tx, args [][]byte) error {
+	info, err := tx.BloomInfo(args[0])
+	s.out.Uint(info.Items)
+	if errors.Is(err, engine.ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+func bloomInfo(s *session, tx *engine.Tx, args [][]byte) error {
+	info, err := tx.BloomInfo(args[0])
+	if err != nil {
+		return err
+	}
+	// Clients fail on a field that Redis does not have.
+	fields := []infoField{
+		{name: "Capacity", value: info.Capacity},
+		{name: "Size", value: info.Bytes},
+		{name: "Number of filters", value: uint64(len(info.Layers))},
+		{name: "Number of items inserted", value: info.Items},
+		{name: "Expansion rate", value: info.Expansion, null: info.Expansion == 0},
+	}
+	if len(args) == 1 {
+		s.writeInfo(fields)
+		return nil
+	}
+	a := arguments{rest: args[1:]}
+	switch i := slices.Index([]string{"CAPACITY", "SIZE", "FILTERS", "ITEMS", "EXPANSION"}, string(a.option())); {
+	case i < 0:
+		a.unknown()
+	case s.out.RESP3:
+		s.writeInfo(fields[i : i+1])
+	default:
+		s.out.Array(1)
+		s.writeInfoValue(fields[i])
+	}
+	return a.err
+}
+
+func bloomDebug(s *session, args [][]byte) error {
+	var info filters.BloomInfo
+	digest, err := s.db.Digest(args[0], filters.KindBloom, func(tx *engine.Tx) (err error) {
+		info, err = tx.BloomInfo(args[0])
+		return err
+	})
+	s.out.Array(1 + len(info.Layers))
+	s.out.BulkString(fmt.Sprintf("size:%d error:%g expansion:%d seed:%d digest:%x",
+		info.Items, info.ErrorRate, info.Expansion, info.Seed, digest))
+	for _, l := range info.Layers {
+		s.out.BulkString(fmt.Sprintf("bytes:%d bits:%d hashes:%d lines:%d capacity:%d size:%d",
+			l.Bytes, 8*l.Bytes, l.Hashes, l.Lines, l.Capacity, l.Items))
+	}
+	return err
+}

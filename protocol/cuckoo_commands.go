@@ -1,0 +1,171 @@
+package protocol
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/ffkv/ffkv/engine"
+	"github.com/ffkv/ffkv/filters"
+	"github.com/ffkv/ffkv/protocol/resp"
+)
+
+const cuckooInsertSyntax = "key [CAPACITY n] [NOCREATE] ITEMS item [item ...]"
+
+var cuckooCommands = append([]command{
+	{
+		Help: Help{
+			Name: "CF.RESERVE", Syntax: "key capacity [BUCKETSIZE n] [MAXITERATIONS n] [EXPANSION n]",
+			Summary: "Make an empty Cuckoo filter", Writes: true,
+		},
+		minArgs: 2, maxArgs: anyNumber, keys: oneKey, run: cuckooReserve,
+	},
+	{
+		Help:    Help{Name: "CF.ADD", Syntax: "key item", Summary: "Add one more copy of an item", Writes: true},
+		minArgs: 2, maxArgs: 2, keys: oneKey, each: cuckooAdd(false),
+	},
+	{
+		Help:    Help{Name: "CF.ADDNX", Syntax: "key item", Summary: "Add an item unless it may be present", Writes: true},
+		minArgs: 2, maxArgs: 2, keys: oneKey, each: cuckooAdd(true),
+	},
+	{
+		Help:    Help{Name: "CF.INSERT", Syntax: cuckooInsertSyntax, Summary: "Add one more copy of each item", Writes: true},
+		minArgs: 3, maxArgs: anyNumber, keys: oneKey, run: cuckooInsert(false),
+	},
+	{
+		Help:    Help{Name: "CF.INSERTNX", Syntax: cuckooInsertSyntax, Summary: "Add each item unless it may be present", Writes: true},
+		minArgs: 3, maxArgs: anyNumber, keys: oneKey, run: cuckooInsert(true),
+	},
+	{
+		Help:    Help{Name: "CF.COUNT", Syntax: "key item", Summary: "Count an item's copies, never too low"},
+		minArgs: 2, maxArgs: 2, keys: oneKey, each: cuckooCount,
+	},
+	{
+		Help:    Help{Name: "CF.DEL", Syntax: "key item", Summary: "Remove one copy of an item that was added", Writes: true},
+		minArgs: 2, maxArgs: 2, keys: oneKey, each: cuckooDelete,
+	},
+	{
+		Help:    Help{Name: "CF.COMPACT", Syntax: "key", Summary: "Give back the tables that deletes have freed", Writes: true},
+		minArgs: 1, maxArgs: 1, keys: oneKey,
+		alone: func(s *session, args [][]byte) error { return s.ok(s.db.CuckooCompact(args[0])) },
+	},
+	{
+		Help:    Help{Name: "CF.INFO", Syntax: "key", Summary: "Describe a Cuckoo filter"},
+		minArgs: 1, maxArgs: 1, keys: oneKey, run: cuckooInfo,
+	},
+	{
+		Help:    Help{Name: "CF.DEBUG", Syntax: "key", Summary: "Show geometry, counters and a digest of the contents"},
+		minArgs: 1, maxArgs: 1, keys: oneKey, alone: cuckooDebug,
+	},
+}, sharedCommands("CF.", filters.KindCuckoo)...)
+
+func cuckooReserve(s *session, tx *engine.Tx, args [][]byte) error {
+	a, p := arguments{rest: args[1:]}, filters.DefaultCuckooParams()
+	p.Capacity = a.integer("capacity")
+	for a.more() {
+		switch string(a.option()) {
+		case "BUCKETSIZE":
+			p.BucketSize = a.integer("bucket size")
+		case "MAXITERATIONS":
+			p.MaxIterations = a.integer("max iterations")
+		case "EXPANSION":
+			p.Expansion = a.integer("expansion")
+		default:
+			a.unknown()
+		}
+	}
+	if a.fail(p.Validate()); a.err != nil {
+		return a.err
+	}
+	return s.ok(tx.CuckooReserve(args[0], p))
+}
+
+func cuckooAdd(ifAbsent bool) itemsHandler {
+	return func(s *session, tx *engine.Tx, key []byte, items [][]byte) error {
+		params := filters.DefaultCuckooParams()
+		outcomes, err := tx.CuckooAdd(key, items, ifAbsent, &params)
+		s.writeAdded(tx, outcomes)
+		return err
+	}
+}
+
+func cuckooInsert(ifAbsent bool) handler {
+	return func(s *session, tx *engine.Tx, args [][]byte) error {
+		a, p := arguments{rest: args[1:]}, filters.DefaultCuckooParams()
+		items, noCreate := a.items(func(option []byte) {
+			if string(option) == "CAPACITY" {
+				p.Capacity = a.integer("capacity")
+			} else {
+				a.unknown()
+			}
+		})
+		if a.fail(p.Validate()); a.err != nil {
+			return a.err
+		}
+		create := &p
+		if noCreate {
+			create = nil
+		}
+		outcomes, err := tx.CuckooAdd(args[0], items, ifAbsent, create)
+		s.out.Array(len(items))
+		// As in Redis, a refusal is -1, or false where the answers are booleans.
+		if booleans := s.out.Booleans(); s.out.RESP3 && !ifAbsent {
+			s.writeOutcomes(outcomes, booleans, func() { s.out.Buf = append(s.out.Buf, booleans[0][:]...) })
+		} else {
+			s.writeOutcomes(outcomes, &resp.Digits, func() { s.out.Int(-1) })
+		}
+		return err
+	}
+}
+
+func cuckooCount(s *session, tx *engine.Tx, key []byte, items [][]byte) error {
+	counts, err := tx.CuckooCount(key, items)
+	for _, count := range counts {
+		s.out.Uint(count)
+	}
+	return err
+}
+
+func cuckooDelete(s *session, tx *engine.Tx, key []byte, items [][]byte) error {
+	outcomes, err := tx.CuckooDelete(key, items)
+	s.writeOutcomes(outcomes, s.out.Booleans(), nil)
+	return err
+}
+
+func cuckooInfo(s *session, tx *engine.Tx, args [][]byte) error {
+	info, err := tx.CuckooInfo(args[0])
+	if err != nil {
+		return err
+	}
+	// Clients fail on a field that Redis does not have.
+	s.writeInfo([]infoField{
+		{name: "Size", value: info.Bytes},
+		{name: "Number of buckets", value: info.Tables[0].Buckets},
+		{name: "Number of filters", value: uint64(len(info.Tables))},
+		{name: "Number of items inserted", value: info.Items},
+		{name: "Number of items deleted", value: info.Deleted},
+		{name: "Bucket size", value: info.BucketSize},
+		{name: "Expansion rate", value: info.Expansion},
+		{name: "Max iterations", value: info.MaxIterations},
+	})
+	return nil
+}
+
+func cuckooDebug(s *session, args [][]byte) error {
+	var info filters.CuckooInfo
+	digest, err := s.db.Digest(args[0], filters.KindCuckoo, func(tx *engine.Tx) (err error) {
+		info, err = tx.CuckooInfo(args[0])
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	tables := make([]string, len(info.Tables))
+	for i, t := range info.Tables {
+		tables[i] = fmt.Sprintf("%d/%d/%d", t.Buckets, t.FingerprintBits, t.Items)
+	}
+	s.out.BulkString(fmt.Sprintf(
+		"bktsize:%d buckets:%d items:%d deletes:%d filters:%d max_iterations:%d expansion:%d error:%g seed:%d tables:%s digest:%x",
+		info.BucketSize, info.Tables[0].Buckets, info.Items, info.Deleted, len(info.Tables), info.MaxIterations,
+		info.Expansion, info.ErrorRate, info.Seed, strings.Join(tables, ","), digest))
+	return nil
+}

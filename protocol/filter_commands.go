@@ -1,0 +1,113 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ffkv/ffkv/engine"
+	"github.com/ffkv/ffkv/filters"
+	"github.com/ffkv/ffkv/snapshot/ffkf"
+)
+
+// sharedCommands are those that both filter types have under their own prefix.
+func sharedCommands(prefix string, kind filters.Kind) []command {
+	exists := func(s *session, tx *engine.Tx, key []byte, items [][]byte) error {
+		outcomes, err := tx.MayContain(key, kind, items)
+		s.writeOutcomes(outcomes, s.out.Booleans(), nil)
+		return err
+	}
+	return []command{
+		{
+			Help:    Help{Name: prefix + "EXISTS", Syntax: "key item", Summary: "Say whether an item may be present"},
+			minArgs: 2, maxArgs: 2, keys: oneKey, each: exists,
+		},
+		{
+			Help:    Help{Name: prefix + "MEXISTS", Syntax: "key item [item ...]", Summary: "Say for each item whether it may be present"},
+			minArgs: 2, maxArgs: anyNumber, keys: oneKey, run: asArray(exists),
+		},
+		{
+			Help:    Help{Name: prefix + "SCANDUMP", Syntax: "key iterator", Summary: "Return the next chunk of a dump", NeedsServer: true},
+			minArgs: 2, maxArgs: 2, keys: oneKey,
+			alone: func(s *session, args [][]byte) error { return scanDump(s, kind, args) },
+		},
+		{
+			Help: Help{
+				Name: prefix + "LOADCHUNK", Syntax: "key iterator chunk", Summary: "Take the next chunk of a dump",
+				Writes: true, NeedsServer: true,
+			},
+			minArgs: 3, maxArgs: 3, keys: oneKey,
+			alone: func(s *session, args [][]byte) error { return loadChunk(s, kind, args) },
+		},
+	}
+}
+
+func scanDump(s *session, kind filters.Kind, args [][]byte) error {
+	a := arguments{rest: args[1:]}
+	iterator := ffkf.Iterator(a.integer("iterator"))
+	if a.err != nil {
+		return a.err
+	}
+	next, chunk, err := s.db.ScanDump(args[0], kind, iterator)
+	s.out.Array(2)
+	s.out.Int(int64(next))
+	s.out.Bulk(chunk)
+	return err
+}
+
+func loadChunk(s *session, kind filters.Kind, args [][]byte) error {
+	a := arguments{rest: args[1:]}
+	iterator := ffkf.Iterator(a.integer("iterator"))
+	if a.err != nil {
+		return a.err
+	}
+	return s.ok(s.db.LoadChunk(args[0], kind, iterator, args[2]))
+}
+
+// writeOutcomes writes one of answers for No and Yes, and calls refused for the rest.
+func (s *session) writeOutcomes(outcomes []filters.Outcome, answers *[2][4]byte, refused func()) {
+	for len(outcomes) > 0 {
+		start := len(s.out.Buf)
+		room, n := slices.Grow(s.out.Buf, 4*len(outcomes))[:start+4*len(outcomes)], 0
+		for dst := room[start:]; n < len(outcomes) && outcomes[n] != filters.Refused; n++ {
+			*(*[4]byte)(dst[4*n:]) = answers[outcomes[n]&1]
+		}
+		s.out.Buf, outcomes = room[:start+4*n], outcomes[n:]
+		for ; len(outcomes) > 0 && outcomes[0] == filters.Refused; outcomes = outcomes[1:] {
+			refused()
+		}
+	}
+}
+
+// writeAdded answers for each item of an add, with an error for a refused one.
+func (s *session) writeAdded(tx *engine.Tx, outcomes []filters.Outcome) {
+	reason := tx.Refusal()
+	if reason != nil && !errors.Is(reason, filters.ErrNonScaling) {
+		// Programs look for the phrase, capital and all.
+		reason = fmt.Errorf("%s: %w", "Filter is full", reason)
+	}
+	s.writeOutcomes(outcomes, s.out.Booleans(), func() { s.writeError(reason) })
+}
+
+// infoField is one line of an INFO reply.
+type infoField struct {
+	name  string
+	value uint64
+	null  bool
+}
+
+func (s *session) writeInfo(fields []infoField) {
+	s.out.Map(len(fields))
+	for _, field := range fields {
+		s.out.Simple(field.name)
+		s.writeInfoValue(field)
+	}
+}
+
+func (s *session) writeInfoValue(field infoField) {
+	if field.null {
+		s.out.Null()
+	} else {
+		s.out.Uint(field.value)
+	}
+}

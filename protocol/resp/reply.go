@@ -1,0 +1,113 @@
+package resp
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+)
+
+// Type is the first byte of a value.
+type Type byte
+
+// The types that ffkv replies with.
+const (
+	Simple  Type = '+'
+	Error   Type = '-'
+	Integer Type = ':'
+	Bulk    Type = '$'
+	Array   Type = '*'
+	Map     Type = '%'
+	Boolean Type = '#'
+	Null    Type = '_'
+)
+
+// Value is a reply.
+type Value struct {
+	Type Type
+	// Text is a string, an error, an integer's digits, or a boolean's "t" or "f".
+	Text string
+	// Elements are an array's values, or a map's keys and values in turn.
+	Elements []Value
+}
+
+const maxDepth = 32
+
+// ReadValue reads one reply. RESP2's null string and null array become Null.
+func ReadValue(r *bufio.Reader) (Value, error) { return readValue(r, 0) }
+
+func readValue(r *bufio.Reader, depth int) (Value, error) {
+	line, err := r.ReadString('\n')
+	if err != nil {
+		return Value{}, err
+	}
+	text, ended := strings.CutSuffix(line[1:], "\r\n")
+	v := Value{Type: Type(line[0])}
+	n, numberErr := strconv.ParseInt(text, 10, 64)
+	aggregate := numberErr == nil && (v.Type == Bulk || v.Type == Array || v.Type == Map)
+	switch {
+	case !ended || depth > maxDepth:
+	case v.Type == Simple, v.Type == Error, v.Type == Null,
+		v.Type == Integer && numberErr == nil, v.Type == Boolean && (text == "t" || text == "f"):
+		v.Text = text
+		return v, nil
+	case aggregate && n == -1:
+		return Value{Type: Null}, nil
+	case aggregate && n >= 0 && n <= MaxRequestBytes:
+		err = v.readContents(r, n, depth)
+		return v, err
+	}
+	return Value{}, ProtocolError(fmt.Sprintf("unexpected reply %.40q", line))
+}
+
+func (v *Value) readContents(r *bufio.Reader, n int64, depth int) error {
+	if v.Type == Bulk {
+		var text strings.Builder
+		if _, err := io.CopyN(&text, r, n+2); err != nil {
+			return err
+		}
+		v.Text = text.String()[:n]
+		return nil
+	}
+	if v.Type == Map {
+		n *= 2
+	}
+	for range n {
+		element, err := readValue(r, depth+1)
+		if err != nil {
+			return err
+		}
+		v.Elements = append(v.Elements, element)
+	}
+	return nil
+}
+
+// FirstError returns the first error in the value, at any depth.
+func (v Value) FirstError() (text string, found bool) {
+	for _, element := range v.Elements {
+		if text, found := element.FirstError(); found {
+			return text, true
+		}
+	}
+	return v.Text, v.Type == Error
+}
+
+// Client sends one command at a time, and never sends one twice.
+type Client struct {
+	conn    io.Writer
+	replies *bufio.Reader
+}
+
+// NewClient uses conn, which stays the caller's to close.
+func NewClient(conn io.ReadWriter) *Client { return &Client{conn, bufio.NewReader(conn)} }
+
+// Do returns a command's reply, which may be an Error.
+func (c *Client) Do(args ...string) (Value, error) {
+	var request Writer
+	request.Command(args...)
+	if _, err := c.conn.Write(request.Buf); err != nil {
+		return Value{}, err
+	}
+	return ReadValue(c.replies)
+}

@@ -1,0 +1,73 @@
+package resp
+
+import (
+	"strconv"
+
+	"github.com/tidwall/redcon"
+)
+
+// Writer appends values to Buf, in RESP2 or RESP3.
+type Writer struct {
+	Buf   []byte
+	RESP3 bool
+}
+
+// Simple writes a simple string. Line ends in it become spaces.
+func (w *Writer) Simple(s string) { w.Buf = redcon.AppendString(w.Buf, s) }
+
+// Error writes an error that starts with its code. Line ends in it become spaces.
+func (w *Writer) Error(s string) { w.Buf = redcon.AppendError(w.Buf, s) }
+
+// Int writes an integer.
+func (w *Writer) Int(n int64) { w.Buf = redcon.AppendInt(w.Buf, n) }
+
+// Uint writes an integer below 2^63.
+func (w *Writer) Uint(n uint64) { w.Int(int64(n)) }
+
+// Bulk writes a binary string.
+func (w *Writer) Bulk(b []byte) { w.Buf = redcon.AppendBulk(w.Buf, b) }
+
+// BulkString writes a binary string.
+func (w *Writer) BulkString(s string) { w.Buf = redcon.AppendBulkString(w.Buf, s) }
+
+// Array starts n values.
+func (w *Writer) Array(n int) { w.Buf = redcon.AppendArray(w.Buf, n) }
+
+// Map starts n pairs of values, which in RESP2 are one flat array.
+func (w *Writer) Map(n int) {
+	if !w.RESP3 {
+		w.Array(2 * n)
+		return
+	}
+	w.Buf = append(strconv.AppendInt(append(w.Buf, '%'), int64(n), 10), "\r\n"...)
+}
+
+// Null writes the absence of a value.
+func (w *Writer) Null() {
+	if !w.RESP3 {
+		w.Buf = redcon.AppendNull(w.Buf)
+		return
+	}
+	w.Buf = append(w.Buf, "_\r\n"...)
+}
+
+// Digits are the integers 0 and 1, encoded.
+var Digits = [2][4]byte{{':', '0', '\r', '\n'}, {':', '1', '\r', '\n'}}
+
+var booleans = [2][4]byte{{'#', 'f', '\r', '\n'}, {'#', 't', '\r', '\n'}}
+
+// Booleans returns false and true, encoded, for loops that write many.
+func (w *Writer) Booleans() *[2][4]byte {
+	if w.RESP3 {
+		return &booleans
+	}
+	return &Digits
+}
+
+// Command writes a request.
+func (w *Writer) Command(args ...string) {
+	w.Array(len(args))
+	for _, arg := range args {
+		w.BulkString(arg)
+	}
+}
