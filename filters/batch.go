@@ -32,6 +32,7 @@ type Batch struct {
 	hashes  [chunkSize]uint64
 	offsets [2 * chunkSize]uint64
 	spots   [chunkSize]spot
+	spotsIn *table
 }
 
 // Refusal says why the last operation refused items, or is nil.

@@ -136,16 +136,16 @@ func (f *Cuckoo) Delete(b *Batch, items [][]byte) []Outcome {
 // prefetchChunk readies the first chunk of items for spotIn and returns its length.
 func (f *Cuckoo) prefetchChunk(b *Batch, items [][]byte) int {
 	n := len(b.hashChunk(items, f.seed))
-	for i := len(f.tables) - 1; i >= 0; i-- {
-		f.tables[i].prefetch(b, firstItems(n))
+	for _, t := range f.tables {
+		t.prefetch(b, firstItems(n))
 	}
 	return n
 }
 
-// spotIn locates item i of the chunk. The first table was prefetched last, so
-// its spots are still at hand.
+// spotIn locates item i of the chunk. The spots in the table that was
+// prefetched last are still at hand.
 func (f *Cuckoo) spotIn(t *table, b *Batch, i int) spot {
-	if t.index == 0 {
+	if t == b.spotsIn {
 		return b.spots[i]
 	}
 	return t.locate(b.hashes[i])

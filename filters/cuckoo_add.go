@@ -15,7 +15,9 @@ func (f *Cuckoo) AddIfAbsent(b *Batch, items [][]byte, limit uint64) []Outcome {
 func (f *Cuckoo) add(b *Batch, items [][]byte, ifAbsent bool, limit uint64) []Outcome {
 	out := b.begin(len(items))
 	for done := 0; done < len(items); done += chunkSize {
-		for i := range f.prefetchChunk(b, items[done:]) {
+		n := f.prefetchChunk(b, items[done:])
+		f.newest().prefetchMoves(b, n)
+		for i := range n {
 			var err error
 			switch t, s, present := f.chooseTable(b, i); {
 			case present && ifAbsent:
@@ -37,11 +39,11 @@ func (f *Cuckoo) add(b *Batch, items [][]byte, ifAbsent bool, limit uint64) []Ou
 // chooseTable finds the newest table that holds item i's fingerprint. If none
 // does it picks the oldest below its capacity, which reuses what deletes
 // freed, or else the newest.
-func (f *Cuckoo) chooseTable(b *Batch, i int) (chosen *table, at spot, present bool) {
+func (f *Cuckoo) chooseTable(b *Batch, i int) (chosen *table, at site, present bool) {
 	for n := len(f.tables) - 1; n >= 0; n-- {
 		t := f.tables[n]
-		s := f.spotIn(t, b, i)
-		if t.contains(s) {
+		s, held := t.survey(f.spotIn(t, b, i))
+		if held {
 			return t, s, true
 		}
 		if chosen == nil || t.entries() < t.capacity {
@@ -52,14 +54,14 @@ func (f *Cuckoo) chooseTable(b *Batch, i int) (chosen *table, at spot, present b
 }
 
 // place gives a new fingerprint a slot or, below capacity, a place in the stash.
-func (f *Cuckoo) place(b *Batch, t *table, s spot, limit uint64) bool {
+func (f *Cuckoo) place(b *Batch, t *table, s site, limit uint64) bool {
 	if t.seat(b, s, f.maxIterations) {
 		return true
 	}
 	if t.entries() >= t.capacity || t.overflow.stashed >= maxStashed {
 		return false
 	}
-	e, err := f.moreCopies(b, t, s, 1, limit)
+	e, err := f.moreCopies(b, t, s.spot, 1, limit)
 	if err == nil {
 		e.stashed = true
 		t.writeOverflow(b, e)
@@ -70,7 +72,11 @@ func (f *Cuckoo) place(b *Batch, t *table, s spot, limit uint64) bool {
 // addElsewhere places item i, which did not fit in tried, in the newest table
 // or a new one.
 func (f *Cuckoo) addElsewhere(b *Batch, tried *table, i int, limit uint64) error {
-	for t := f.newest(); t == tried || !f.place(b, t, f.spotIn(t, b, i), limit); t = f.newest() {
+	for {
+		t := f.newest()
+		if s, _ := t.survey(f.spotIn(t, b, i)); t != tried && f.place(b, t, s, limit) {
+			return nil
+		}
 		plan, err := f.planGrowth(limit)
 		if err != nil {
 			return err
@@ -80,13 +86,12 @@ func (f *Cuckoo) addElsewhere(b *Batch, tried *table, i int, limit uint64) error
 		}
 		b.single(opCuckooGrow, len(f.tables)-1, uint64(plan.Shift), uint64(plan.Width))
 	}
-	return nil
 }
 
 // addRepeat counts one more copy of a fingerprint that t holds. When the size
 // limit leaves no room for the count, a slot will do.
-func (f *Cuckoo) addRepeat(b *Batch, t *table, s spot, limit uint64) error {
-	e, err := f.moreCopies(b, t, s, 1, limit)
+func (f *Cuckoo) addRepeat(b *Batch, t *table, s site, limit uint64) error {
+	e, err := f.moreCopies(b, t, s.spot, 1, limit)
 	if err == nil {
 		t.writeOverflow(b, e)
 	} else if !e.stashed && t.seat(b, s, f.maxIterations) {

@@ -85,7 +85,7 @@ func (f *Cuckoo) demote(b *Batch, from *table, bucket, fingerprint, limit uint64
 
 // receive gives t all the copies of a fingerprint, or none.
 func (f *Cuckoo) receive(b *Batch, t *table, s spot, copies, limit uint64) bool {
-	if !t.contains(s) {
+	if at, held := t.survey(s); !held {
 		if t.entries() >= t.capacity {
 			return false
 		}
@@ -94,7 +94,7 @@ func (f *Cuckoo) receive(b *Batch, t *table, s spot, copies, limit uint64) bool 
 				return false
 			}
 		}
-		if !f.place(b, t, s, limit) {
+		if !f.place(b, t, at, limit) {
 			return false
 		}
 		if copies--; copies == 0 {

@@ -4,6 +4,9 @@ package filters
 // holds less than its capacity, whatever the filter's own setting.
 const searchBelowCapacity = 2048
 
+// cachedBytes is a size up to which a table stays near the processor.
+const cachedBytes = 1 << 20
+
 // searchNode is a full bucket that the search has reached.
 type searchNode struct {
 	bucket uint64
@@ -12,48 +15,66 @@ type searchNode struct {
 	parent int // -1 for the new item's own buckets
 }
 
-// seat puts a fingerprint in a slot, moving others to their alternate buckets
-// if need be. It changes nothing unless it succeeds.
-func (t *table) seat(b *Batch, s spot, maxVisits int) bool {
+// seat puts a fingerprint in the slot that survey found or, if it found none,
+// in one freed by moving others. It changes nothing unless it succeeds.
+func (t *table) seat(b *Batch, s site, maxVisits int) bool {
 	if t.entries() >= t.slotCount() {
 		return false // The error rate allows for one entry per slot, the stash included.
 	}
-	// Filling the emptier bucket puts off the day when both are full.
-	bucket := s.bucket
-	if t.countIn(s.other, 0) > t.countIn(s.bucket, 0) {
-		bucket = s.other
-	}
-	slot, ok := t.find(bucket, 0)
-	if !ok {
+	slot := s.vacancy
+	if slot == noSlot {
 		if t.entries() < t.capacity {
 			maxVisits = max(maxVisits, searchBelowCapacity)
 		}
-		slot, ok = t.makeRoom(b, s, maxVisits)
+		if slot = t.makeRoom(b, s.spot, maxVisits); slot == noSlot {
+			return false
+		}
 	}
-	if ok {
-		t.write(b, slot, s.fingerprint)
+	t.write(b, slot, s.fingerprint)
+	return true
+}
+
+// prefetchMoves loads where the search will look first, for those of the
+// chunk's n items whose buckets are full. Their spots are in b.spots.
+func (t *table) prefetchMoves(b *Batch, n int) {
+	if n == 1 || 2*t.filled < t.slotCount() || t.slots.size() < cachedBytes || t.bucketSize > t.lanes {
+		return
 	}
-	return ok
+	var blocked itemSet
+	for i, s := range b.spots[:n] {
+		free := t.equalLanes(t.word(s.bucket*t.bucketBits), 0) | t.equalLanes(t.word(s.other*t.bucketBits), 0)
+		blocked |= itemSet(1-nonZero(free)) << i
+	}
+	for ; blocked != 0; blocked = blocked.rest() {
+		s, offsets := b.spots[blocked.first()], b.offsets[:0]
+		for i := range t.bucketSize {
+			offsets = append(offsets,
+				t.alternate(s.bucket, t.get(s.bucket*t.bucketSize+i))*t.bucketBits/8,
+				t.alternate(s.other, t.get(s.other*t.bucketSize+i))*t.bucketBits/8)
+		}
+		prefetch(t.slots.data, offsets)
+	}
 }
 
 // makeRoom searches breadth first for a chain of moves that ends in a free
-// slot, makes them, and returns the slot of s that may now be overwritten.
+// slot, makes them, and returns the slot of s that may now be overwritten,
+// or noSlot.
 // The first chain found is a shortest one, so it passes no bucket twice.
-func (t *table) makeRoom(b *Batch, s spot, maxVisits int) (slot uint64, ok bool) {
+func (t *table) makeRoom(b *Batch, s spot, maxVisits int) uint64 {
 	b.search = append(b.search[:0], searchNode{bucket: s.bucket, parent: -1}, searchNode{bucket: s.other, parent: -1})
 	for at := 0; ; at++ {
 		bucket := b.search[at].bucket
 		for slot := bucket * t.bucketSize; slot < (bucket+1)*t.bucketSize; slot++ {
 			node := searchNode{t.alternate(bucket, t.get(slot)), slot, at}
-			if free, ok := t.find(node.bucket, 0); ok {
+			if free := t.find(node.bucket, 0); free != noSlot {
 				for ; node.parent >= 0; node = b.search[node.parent] {
 					t.write(b, free, t.get(node.slot))
 					free = node.slot
 				}
-				return free, true
+				return free
 			}
 			if maxVisits--; maxVisits == 0 {
-				return 0, false
+				return noSlot
 			}
 			b.search = append(b.search, node)
 		}

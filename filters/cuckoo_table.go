@@ -36,6 +36,14 @@ type spot struct {
 	bucket, other, fingerprint uint64
 }
 
+// site is a spot with a free slot of its buckets, or noSlot.
+type site struct {
+	spot
+	vacancy uint64
+}
+
+const noSlot = ^uint64(0)
+
 // newTable works out the geometry of the filter's next table. It has no memory yet.
 func (f *Cuckoo) newTable(shift, width uint8) *table {
 	t := &table{
@@ -90,13 +98,13 @@ func (t *table) narrow(s spot) spot {
 
 // prefetch leaves the items' spots in b.spots.
 func (t *table) prefetch(b *Batch, items itemSet) {
+	b.spotsIn = t
 	n := 0
-	for ; items != 0; items = items.rest() {
+	for ; items != 0; items, n = items.rest(), n+2 {
 		i := items.first()
 		s := t.locate(b.hashes[i])
 		b.spots[i] = s
 		b.offsets[n], b.offsets[n+1] = s.bucket*t.bucketBits/8, s.other*t.bucketBits/8
-		n += 2
 	}
 	prefetch(t.slots.data, b.offsets[:n])
 }
@@ -122,8 +130,33 @@ func (t *table) inSlots(s spot) uint64 {
 	return nonZero(equal)
 }
 
-func (t *table) contains(s spot) bool {
-	return t.inSlots(s) == 1 || t.overflow.stashed > 0 && t.overflow.get(s).copies > 0
+// survey reads a spot's buckets for an insert: it reports whether the table
+// holds the fingerprint, and finds a free slot.
+func (t *table) survey(s spot) (_ site, held bool) {
+	var equal, free, start uint64
+	for lane := uint64(0); lane < t.bucketSize; lane += t.lanes {
+		first, second := s.bucket*t.bucketSize+lane, s.other*t.bucketSize+lane
+		word, other := t.word(first*uint64(t.width)), t.word(second*uint64(t.width))
+		equal |= t.equalLanes(word, s.fingerprint) | t.equalLanes(other, s.fingerprint)
+		// Lanes fill from the bottom, so the larger mask is the emptier word.
+		// Filling that one puts off the day when both buckets are full.
+		word, other = t.equalLanes(word, 0), t.equalLanes(other, 0)
+		if word > free {
+			free, start = word, first
+		}
+		if other > free {
+			free, start = other, second
+		}
+	}
+	vacancy := start + t.firstLane(free)
+	if free == 0 {
+		vacancy = noSlot
+	}
+	return site{s, vacancy}, equal != 0 || t.overflow.stashed > 0 && t.overflow.get(s).copies > 0
+}
+
+func (t *table) firstLane(lanes uint64) uint64 {
+	return uint64(bits.TrailingZeros64(lanes)) * t.laneDivisor >> 16
 }
 
 // present returns those of items that the table may hold.
@@ -143,7 +176,7 @@ func (t *table) present(b *Batch, items itemSet) (found itemSet) {
 	return found
 }
 
-// countIn counts a bucket's slots that hold fingerprint; with 0, its free slots.
+// countIn counts a bucket's slots that hold fingerprint.
 func (t *table) countIn(bucket, fingerprint uint64) (n int) {
 	for bit, end := bucket*t.bucketBits, (bucket+1)*t.bucketBits; bit < end; bit += t.wordBits {
 		n += bits.OnesCount64(t.equalLanes(t.word(bit), fingerprint))
@@ -156,14 +189,15 @@ func (t *table) count(s spot) uint64 {
 	return uint64(t.countIn(s.bucket, s.fingerprint)+t.countIn(s.other, s.fingerprint)) + t.overflow.get(s).copies
 }
 
-// find returns a bucket's first slot that holds fingerprint; with 0, a free one.
-func (t *table) find(bucket, fingerprint uint64) (slot uint64, ok bool) {
+// find returns a bucket's first slot that holds fingerprint, or noSlot. With 0
+// it finds a free one.
+func (t *table) find(bucket, fingerprint uint64) uint64 {
 	for slot, end := bucket*t.bucketSize, (bucket+1)*t.bucketSize; slot < end; slot += t.lanes {
 		if equal := t.equalLanes(t.word(slot*uint64(t.width)), fingerprint); equal != 0 {
-			return slot + uint64(bits.TrailingZeros64(equal))*t.laneDivisor>>16, true
+			return slot + t.firstLane(equal)
 		}
 	}
-	return 0, false
+	return noSlot
 }
 
 func (t *table) get(slot uint64) uint64 { return t.word(slot*uint64(t.width)) & t.widthMask }
@@ -172,7 +206,9 @@ func (t *table) set(slot, fingerprint uint64) {
 	bit := slot * uint64(t.width)
 	offset, shift := bit/8, bit%8
 	t.slots.touch(offset)
-	t.slots.touch(offset + 7)
+	if offset%PageSize > PageSize-8 {
+		t.slots.touch(offset + 7)
+	}
 	data := t.slots.data[offset : offset+8]
 	word := le.Uint64(data)
 	old := word >> shift & t.widthMask
@@ -202,14 +238,11 @@ func (t *table) remove(b *Batch, s spot) bool {
 
 // vacate frees one slot that holds the fingerprint.
 func (t *table) vacate(b *Batch, s spot) bool {
-	slot, ok := t.find(s.bucket, s.fingerprint)
-	if !ok {
-		slot, ok = t.find(s.other, s.fingerprint)
-	}
-	if ok {
+	slot := min(t.find(s.bucket, s.fingerprint), t.find(s.other, s.fingerprint))
+	if slot != noSlot {
 		t.write(b, slot, 0)
 	}
-	return ok
+	return slot != noSlot
 }
 
 func (t *table) writeOverflow(b *Batch, e overflowEntry) {
