@@ -2,7 +2,8 @@
 
 package filters
 
-// prefetch starts loading the cache lines at the given offsets of data.
+// prefetch starts loading the 8 bytes at each offset of data, which may lie
+// in two cache lines.
 //
 //go:noescape
 func prefetch(data []byte, offsets []uint64)

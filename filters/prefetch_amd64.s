@@ -13,6 +13,7 @@ TEXT ·prefetch(SB), NOSPLIT, $0-48
 next:
 	MOVQ       (SI), DX
 	PREFETCHT0 (AX)(DX*1)
+	PREFETCHT0 7(AX)(DX*1)
 	ADDQ       $8, SI
 	DECQ       CX
 	JNZ        next
