@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -83,27 +84,23 @@ func (a *arguments) integer(what string) int64 {
 func (a *arguments) number(what string) float64 {
 	arg := a.next(what)
 	n, err := strconv.ParseFloat(string(arg), 64)
-	if err != nil {
+	// Go allows underscores between digits, and Redis does not.
+	if err != nil || bytes.ContainsRune(arg, '_') {
 		a.fail(fmt.Errorf("%s must be a number, not %s", what, quote(arg)))
 	}
 	return n
 }
 
-// items reads an INSERT command: it gives the options that it does not know to
-// other, and returns what follows ITEMS.
-func (a *arguments) items(other func(option []byte)) (items [][]byte, noCreate bool) {
-	for a.more() {
-		switch option := a.option(); string(option) {
-		case "NOCREATE":
-			noCreate = true
-		case "ITEMS":
-			if len(a.rest) > 0 {
-				return a.rest, noCreate
-			}
-		default:
-			other(option)
-		}
+// beforeItems reports whether an INSERT command has another option.
+func (a *arguments) beforeItems() bool {
+	return a.more() && string(a.word.upper(a.rest[0])) != "ITEMS"
+}
+
+// items returns what follows the options and the word ITEMS.
+func (a *arguments) items() [][]byte {
+	if len(a.rest) < 2 {
+		a.fail(errors.New("wrong number of arguments: ITEMS and at least one item must come last"))
+		return nil
 	}
-	a.fail(errors.New("wrong number of arguments: ITEMS and at least one item must come last"))
-	return nil, false
+	return a.rest[1:]
 }

@@ -96,8 +96,11 @@ func bloomAdd(s *session, tx *engine.Tx, key []byte, items [][]byte) error {
 
 func bloomInsert(s *session, tx *engine.Tx, args [][]byte) error {
 	a, o := arguments{rest: args[1:]}, bloomOptions{BloomParams: filters.DefaultBloomParams()}
-	items, noCreate := a.items(func(option []byte) {
-		switch string(option) {
+	create := &o.BloomParams
+	for a.beforeItems() {
+		switch option := a.option(); string(option) {
+		case "NOCREATE":
+			create = nil
 		case "CAPACITY":
 			o.Capacity = a.integer("capacity")
 		case "ERROR":
@@ -105,13 +108,10 @@ func bloomInsert(s *session, tx *engine.Tx, args [][]byte) error {
 		default:
 			o.read(&a, option)
 		}
-	})
+	}
+	items := a.items()
 	if err := o.settle(&a); err != nil {
 		return err
-	}
-	create := &o.BloomParams
-	if noCreate {
-		create = nil
 	}
 	outcomes, err := tx.BloomAdd(args[0], items, create)
 	s.out.Array(len(items))

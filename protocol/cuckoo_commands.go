@@ -91,19 +91,20 @@ func cuckooAdd(ifAbsent bool) itemsHandler {
 func cuckooInsert(ifAbsent bool) handler {
 	return func(s *session, tx *engine.Tx, args [][]byte) error {
 		a, p := arguments{rest: args[1:]}, filters.DefaultCuckooParams()
-		items, noCreate := a.items(func(option []byte) {
-			if string(option) == "CAPACITY" {
+		create := &p
+		for a.beforeItems() {
+			switch string(a.option()) {
+			case "NOCREATE":
+				create = nil
+			case "CAPACITY":
 				p.Capacity = a.integer("capacity")
-			} else {
+			default:
 				a.unknown()
 			}
-		})
+		}
+		items := a.items()
 		if a.fail(p.Validate()); a.err != nil {
 			return a.err
-		}
-		create := &p
-		if noCreate {
-			create = nil
 		}
 		outcomes, err := tx.CuckooAdd(args[0], items, ifAbsent, create)
 		s.out.Array(len(items))

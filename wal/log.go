@@ -19,6 +19,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -208,7 +209,7 @@ func (l *Log) takeTurn(pos Position, work func() error) error {
 func (l *Log) flush(sync bool) error {
 	l.mu.Lock()
 	frame := l.group
-	l.group = append(l.spare[:0], zeros[:frameHeaderSize]...)
+	l.group = slices.Grow(l.spare[:0], frameHeaderSize)[:frameHeaderSize]
 	l.mu.Unlock()
 	if l.spare = frame; cap(frame) > maxSpareBuffer {
 		l.spare = nil

@@ -1,0 +1,19 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - errorlint
+    - gocritic
+    - misspell
+    - nilerr
+    - revive
+    - unconvert
+    - unparam
+  settings:
+    errcheck:
+      exclude-functions:
+        # Closing a socket loses nothing that a reply has promised.
+        - (net.Conn).Close
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,149 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"github.com/ffkv/ffkv/filters"
+)
+
+func isCheckpointFile(op errorfs.Op) bool { return strings.Contains(op.Path, "incoming/") }
+
+// eventually waits for background work. The deadline only ends a hang.
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("it never happened that %s", what)
+		}
+	}
+}
+
+// changeEverything leaves changes of every sort for a checkpoint.
+func (db testDB) changeEverything(round string) {
+	items := numbered(round, 30_000)
+	for _, kind := range kinds {
+		db.add(kind, "kept", items)
+		db.remove(kind, "replaced")
+		db.add(kind, "replaced", items[:100])
+		db.add(kind, "brief", items[:1])
+		db.remove(kind, "brief")
+	}
+	db.thin("kept", items[100:])
+}
+
+var everyKey = []string{"kept", "replaced", "brief"}
+
+// The checkpoint is held up after its cut. Were it to store anything newer,
+// replaying the log on top of it would fail or count twice.
+func TestWritesGoOnDuringACheckpoint(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	var armed atomic.Bool
+	held, release := make(chan struct{}), make(chan struct{})
+	db := openOn(t, watched(fs, func(op errorfs.Op) error {
+		if isCheckpointFile(op) && armed.CompareAndSwap(true, false) {
+			close(held)
+			<-release
+		}
+		return nil
+	}))
+	db.changeEverything("first")
+	noError(t, db.Checkpoint())
+	db.changeEverything("second")
+	armed.Store(true)
+	finished := make(chan error)
+	go func() { finished <- db.Checkpoint() }()
+	<-held
+	db.changeEverything("third")
+	close(release)
+	noError(t, <-finished)
+	afterPowerLoss(t, fs).requireSame(db, everyKey...)
+	noError(t, db.Checkpoint())
+	afterPowerLoss(t, fs).requireSame(db, everyKey...)
+}
+
+func TestFailedCheckpointLeavesItsChangesToTheNext(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	var remaining atomic.Int32
+	db := openOn(t, watched(fs, func(op errorfs.Op) error {
+		if isCheckpointFile(op) && op.Kind != errorfs.OpLink && op.Kind != errorfs.OpRemove && remaining.Add(-1) == 0 {
+			return errorfs.ErrInjected
+		}
+		return nil
+	}))
+	for failAt := range int32(6) {
+		db.changeEverything(fmt.Sprint(failAt))
+		remaining.Store(failAt + 1)
+		requireError(t, db.Checkpoint(), errorfs.ErrInjected)
+		afterPowerLoss(t, fs).requireSame(db, everyKey...)
+		noError(t, db.Checkpoint())
+		afterPowerLoss(t, fs).requireSame(db, everyKey...)
+	}
+}
+
+func TestCheckpointCostFollowsWhatChanged(t *testing.T) {
+	fs := vfs.NewMem()
+	db, items := openOn(t, fs), numbered("item", 500_000)
+	for _, suffix := range []string{"a", "b", "c"} {
+		db.reserveBloom(suffix, int64(len(items)))
+		db.add(filters.KindBloom, suffix, items[1:])
+	}
+	noError(t, db.Checkpoint())
+	before := files(t, fs, dataDir+"/checkpoint")
+	db.add(filters.KindBloom, "b", items[:1])
+	noError(t, db.Checkpoint())
+	written := 0
+	for path, data := range files(t, fs, dataDir+"/checkpoint") {
+		written += len(data) - len(before[path])
+	}
+	if written < filters.PageSize || written > 32<<10 {
+		t.Errorf("a checkpoint of one add wrote %d bytes", written)
+	}
+
+	db.remove(filters.KindBloom, "a")
+	db.remove(filters.KindBloom, "c")
+	noError(t, db.Checkpoint())
+	eventually(t, "deleted keys gave their space back", func() bool { return diskUse(t, fs, dataDir+"/checkpoint") < 2_500_000 })
+}
+
+func TestCheckpointsBoundTheLog(t *testing.T) {
+	const threshold = 64 << 10
+	fs := vfs.NewMem()
+	db := openWith(t, Options{FS: fs, Dir: dataDir, CheckpointWALBytes: threshold})
+	for items := range slices.Chunk(numbered("item", 200_000), 1000) {
+		db.add(filters.KindBloom, "", items)
+	}
+	eventually(t, "the log shrank", func() bool { return diskUse(t, fs, dataDir+"/wal") < 3*threshold })
+}
+
+func TestTimerAndCloseCheckpoint(t *testing.T) {
+	for name, interval := range map[string]time.Duration{"timer": time.Millisecond, "close": time.Hour} {
+		fs := vfs.NewMem()
+		db := openWith(t, Options{FS: fs, Dir: dataDir, CheckpointInterval: interval})
+		db.add(filters.KindBloom, "", numbered("item", 1))
+		if name == "close" {
+			noError(t, db.Close())
+		}
+		eventually(t, "the "+name+" emptied the log", func() bool {
+			return slices.Equal(slices.Collect(maps.Keys(files(t, fs, dataDir+"/wal"))), []string{dataDir + "/wal/000002.log"})
+		})
+	}
+}
+
+func TestVolatileEngineCannotCheckpoint(t *testing.T) {
+	db := openWith(t, Options{})
+	db.changeEverything("first")
+	db.requirePresent(filters.KindCuckoo, "kept", numbered("first", 100))
+	if err := db.Checkpoint(); !errors.Is(err, ErrVolatile) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,107 @@
+package integration
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+)
+
+func TestSignalsFinishCommandsCheckpointAndExitZero(t *testing.T) {
+	items, f := testItems(t), bothFilters[1]
+	for _, signal := range []os.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		dir := t.TempDir()
+		d := start(t, "--data-dir", dir)
+		d.dial() // An idle client holds nothing up.
+		var acknowledged atomic.Int64
+		client, done := d.client(3), make(chan error, 1)
+		go func() { done <- f.addFrom(t.Context(), client, items, &acknowledged) }()
+		for acknowledged.Load() == 0 && len(done) == 0 {
+			time.Sleep(time.Millisecond)
+		}
+		if status := d.stop(signal); status != 0 {
+			t.Fatalf("%v: status %d\n%s", signal, status, d.logged())
+		}
+		t.Log("the writer ended with", <-done)
+
+		d = start(t, "--data-dir", dir)
+		info, err := d.client(3).CFInfo(t.Context(), f.key).Result()
+		noError(t, err)
+		// Every command that ran was also answered.
+		if info.NumItemsInserted != acknowledged.Load() || !strings.Contains(d.logged(), "replayed_bytes=0 ") {
+			t.Errorf("%v: %d items were acknowledged and %d stored\n%s", signal, acknowledged.Load(), info.NumItemsInserted, d.logged())
+		}
+	}
+}
+
+func TestStartUpProblemsAreExplained(t *testing.T) {
+	dir, config := t.TempDir(), filepath.Join(t.TempDir(), "ffkv.hcl")
+	noError(t, os.WriteFile(config, []byte("\ndurabilty = \"strict\"\n"), 0o600))
+	d := start(t, "--data-dir", dir)
+	for _, c := range []struct {
+		args   []string
+		status int
+		text   string
+	}{
+		{[]string{"--data-dir", dir, "--bind", "127.0.0.1:0"}, 1, "in use by another ffkv process"},
+		{[]string{"--bind", d.address}, 1, "address already in use"},
+		{[]string{"--config", config}, 2, "ffkv.hcl:2,"},
+		{[]string{"--durability", "always"}, 2, "strict or everysec"},
+		{[]string{"--data-dir", ""}, 2, "--data-dir is empty"},
+		{[]string{"data"}, 2, "unexpected argument"},
+		{[]string{"--version"}, 0, "ffkv "},
+	} {
+		if got := run(t, "ffkv", c.args...); got.status != c.status || !strings.Contains(got.stdout+got.stderr, c.text) {
+			t.Errorf("%q: got %+v", c.args, got)
+		}
+	}
+	noError(t, d.client(3).BFAdd(t.Context(), "k", "still works").Err())
+}
+
+func TestSettingsReachTheEngine(t *testing.T) {
+	config := filepath.Join(t.TempDir(), "ffkv.hcl")
+	noError(t, os.WriteFile(config, []byte(`max_filter_bytes = "1MiB"`), 0o600))
+	d := start(t, "--config", config)
+	err := d.client(3).BFReserve(t.Context(), "k", 0.01, 1_000_000).Err()
+	if err == nil || !strings.Contains(err.Error(), "1.0 MiB limit") || !strings.Contains(d.logged(), "volatile") {
+		t.Errorf("got %v\n%s", err, d.logged())
+	}
+}
+
+func TestAConnectionEndsAlone(t *testing.T) {
+	d := start(t)
+	bystander := d.client(3)
+	noError(t, bystander.BFAdd(t.Context(), "k", "a").Err())
+	for request, want := range map[string]string{
+		"\r\nECHO \"in line\"\r\nQUIT\r\nDEL k\r\n": "$7\r\nin line\r\n+OK\r\n",
+		"PING\r\n*1\r\n$-2\r\nDEL k\r\n":            "+PONG\r\n-ERR Protocol error: invalid bulk length",
+		"POST / HTTP/1.1\r\n\r\nDEL k\r\n":          "-ERR unknown command 'POST'\r\n",
+	} {
+		conn := d.dial()
+		_, err := io.WriteString(conn, request)
+		noError(t, err)
+		got, err := io.ReadAll(conn)
+		if noError(t, err); !strings.HasPrefix(string(got), want) {
+			t.Errorf("%q: got %q", request, got)
+		}
+	}
+	if present, err := bystander.BFExists(t.Context(), "k", "a").Result(); !present {
+		t.Errorf("the key is gone: %v", err)
+	}
+}
+
+// The replies are far more than the socket buffers hold.
+func TestClientMayWriteAWholePipelineBeforeItReads(t *testing.T) {
+	const commands = 300_000
+	text, conn := strings.Repeat("x", 100), start(t).dial()
+	_, err := io.WriteString(conn, strings.Repeat("ECHO "+text+"\r\n", commands)+"QUIT\r\n")
+	noError(t, err)
+	got, err := io.ReadAll(conn)
+	if noError(t, err); string(got) != strings.Repeat("$100\r\n"+text+"\r\n", commands)+"+OK\r\n" {
+		t.Errorf("got %d bytes of replies, or they differ", len(got))
+	}
+}

@@ -1,0 +1,176 @@
+package protocol
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ffkv/ffkv/engine"
+	"github.com/ffkv/ffkv/protocol/resp"
+)
+
+func newTestSession(t *testing.T, opts engine.Options) *session {
+	t.Helper()
+	e, err := engine.Open(opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = e.Close() })
+	return newSession(e, 1)
+}
+
+func split(lines ...string) (commands []resp.Command) {
+	for _, line := range lines {
+		commands = append(commands, bytes.Split([]byte(line), []byte(" ")))
+	}
+	return commands
+}
+
+// say runs commands as one pipeline, and shows line ends in the replies as spaces.
+func (s *session) say(lines ...string) string {
+	s.out.Buf = nil
+	s.execute(split(lines...))
+	return strings.TrimSpace(strings.ReplaceAll(string(s.out.Buf), "\r\n", " "))
+}
+
+func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
+	s := newTestSession(t, engine.Options{})
+	s.say("BF.ADD bloom a", "CF.ADD cuckoo a")
+	before := s.say("BF.DEBUG bloom", "CF.DEBUG cuckoo")
+	for command, cause := range map[string]string{
+		"BF.RESERVE k nan 10":                        "strictly between 0 and 1",
+		"BF.RESERVE k 1% 10":                         "error rate must be a number, not '1%'",
+		"BF.RESERVE k 1e-30 10":                      "64-bit hash",
+		"BF.RESERVE k 0.01 0":                        "capacity must be at least 1",
+		"BF.RESERVE k 0.01 100000000":                "over the 64 MiB limit per key (raise max_filter_bytes)",
+		"BF.RESERVE k 0.01 10 NONSCALLING":           "unknown option 'NONSCALLING'",
+		"BF.RESERVE k 0.01 10 EXPANSION":             "expansion is missing",
+		"BF.INSERT k NONSCALING EXPANSION 2 ITEMS a": "NONSCALING",
+		"BF.INSERT k CAPACITY 100000000 ITEMS a":     "max_filter_bytes",
+		"BF.INSERT k CAPS 5 ITEMS a":                 "unknown option 'CAPS'",
+		"BF.INFO bloom COLOUR":                       "unknown option 'COLOUR'",
+		"CF.RESERVE k 7 BUCKETSIZE 4":                "twice the bucket size",
+		"CF.RESERVE k 9223372036854775807":           "max_filter_bytes",
+		"CF.RESERVE k 100 BUCKET 4":                  "unknown option 'BUCKET'",
+		"CF.RESERVE k 1000 BUCKETSIZE 256":           "bucket size must be between 1 and 255",
+		"CF.INSERT k NOCREATE ITEMS":                 "wrong number of arguments",
+		"CF.ADD k":                                   "wrong number of arguments for 'cf.add'",
+		"CF.SCANDUMP cuckoo 12345":                   "no open dump",
+		"CF.LOADCHUNK k 1 \x01\x00\x00\x00":          "RedisBloom",
+		"FFKV.CHECKPOINT":                            "no data directory",
+		"NO\r\n+OK":                                  `unknown command 'NO\r\n+OK'`,
+		"HELLO 4":                                    "-NOPROTO",
+		"HELLO 3 AUTH bob secret":                    "-WRONGPASS",
+		"BF.EXISTS cuckoo a":                         "-WRONGTYPE",
+		"BF.MEXISTS cuckoo a":                        "-WRONGTYPE",
+		"CF.EXISTS bloom a":                          "-WRONGTYPE",
+		"CF.COUNT bloom a":                           "-WRONGTYPE",
+		"CF.DEL bloom a":                             "-WRONGTYPE",
+		"CF.COMPACT bloom":                           "-WRONGTYPE",
+	} {
+		got := s.say(command)
+		if !strings.HasPrefix(got, "-") || !strings.Contains(got, cause) || bytes.Count(s.out.Buf, []byte("\n")) != 1 {
+			t.Errorf("%q: got %q, want one error with %q", command, got, cause)
+		}
+	}
+	if s.say("EXISTS k") != ":0" || s.say("BF.DEBUG bloom", "CF.DEBUG cuckoo") != before || s.out.RESP3 {
+		t.Error("bad input changed something")
+	}
+}
+
+func TestRepliesThatDifferFromRedisOnPurpose(t *testing.T) {
+	const full = "-ERR non scaling filter is full"
+	for name, c := range map[string]struct {
+		commands []string
+		want     string
+	}{
+		"a key named like an option": {[]string{"BF.RESERVE NONSCALING 0.01 10", "BF.INFO NONSCALING EXPANSION"}, "+OK *1 :2"},
+		"one reply for each item":    {[]string{"BF.RESERVE k 1e-9 1 NONSCALING", "BF.MADD k a b a c d"}, "+OK *5 :1 " + full + " :0 " + full + " " + full},
+		"repeats are counted":        {[]string{"CF.RESERVE k 4 EXPANSION 0", "CF.INSERT k ITEMS a a a a a a a a a", "CF.COUNT k a"}, ":1 :9"},
+		"Cuckoo filters double":      {[]string{"CF.ADD k a", "CF.INFO k"}, "+Expansion rate :2 +Max iterations :20"},
+		"expansion is rounded up":    {[]string{"CF.RESERVE k 10 EXPANSION 3", "CF.INFO k"}, "+Expansion rate :4 +Max iterations :20"},
+	} {
+		if got := newTestSession(t, engine.Options{}).say(c.commands...); !strings.HasSuffix(got, c.want) {
+			t.Errorf("%s: got %q, want it to end in %q", name, got, c.want)
+		}
+	}
+}
+
+func words(prefix string, n int) string {
+	var all []string
+	for i := range n {
+		all = append(all, fmt.Sprint(prefix, i))
+	}
+	return strings.Join(all, " ")
+}
+
+func TestFullFiltersSayWhy(t *testing.T) {
+	s := newTestSession(t, engine.Options{MaxFilterBytes: 4096})
+	s.say("CF.RESERVE c 4 EXPANSION 0", "CF.INSERT c ITEMS "+words("a", 500), "BF.MADD b "+words("a", 5000))
+	for _, c := range [][2]string{
+		{"CF.INSERT c ITEMS " + words("b", 5), ":-1"},
+		{"CF.INSERTNX c ITEMS " + words("c", 5), ":-1"},
+		{"BF.MADD b " + words("b", 5), "-ERR Filter is full: filter needs"},
+		{"HELLO 3", "%7"},
+		{"CF.INSERT c ITEMS " + words("d", 5), "#f"},
+		{"CF.INSERTNX c ITEMS " + words("e", 5), ":-1"},
+	} {
+		if got := s.say(c[0]); !strings.Contains(got, c[1]) {
+			t.Errorf("%s: got %q, want %q in it", c[0], got, c[1])
+		}
+	}
+	if got := s.say("CF.ADD c x", "CF.ADD c y", "CF.ADDNX c z"); !strings.Contains(got, "-ERR Filter is full: it has no free slot") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestJoinedCommandsAnswerAsSeparateOnes(t *testing.T) {
+	pipeline := []string{
+		"BF.EXISTS b a", "BF.ADD b a", "BF.ADD b a", "BF.ADD b x", "BF.ADD other a", "BF.ADD b", "bf.add b y", "BF.EXISTS b y",
+		"CF.DEL c a", "CF.DEL c b", "CF.ADD b a", "CF.ADD b b", "CF.ADD c a", "CF.ADD c a", "CF.ADDNX c b", "CF.ADDNX c b",
+		"CF.COUNT c a", "CF.COUNT c b", "CF.DEL c a", "CF.DEL c a", "CF.DEL c a", "DEL b c", "DEL b c",
+	}
+	separate := newTestSession(t, engine.Options{})
+	var want []string
+	for _, command := range pipeline {
+		want = append(want, separate.say(command))
+	}
+	if got := newTestSession(t, engine.Options{}).say(pipeline...); got != strings.Join(want, " ") {
+		t.Errorf("got  %s\nwant %s", got, strings.Join(want, " "))
+	}
+}
+
+func TestFilterCommandsDoNotAllocate(t *testing.T) {
+	s := newTestSession(t, engine.Options{Dir: t.TempDir()})
+	items := words("item", 200)
+	commands := split(
+		"BF.MADD b "+items, "BF.INSERT b ITEMS "+items, "bf.mexists b "+items, "BF.ADD b x", "BF.ADD b y", "BF.EXISTS b x",
+		"CF.INSERT c ITEMS "+items, "CF.MEXISTS c "+items, "CF.ADD c x", "CF.COUNT c x", "CF.DEL c x",
+	)
+	allocations := testing.AllocsPerRun(100, func() {
+		s.out.Buf = s.out.Buf[:0]
+		if s.execute(commands); s.db.Wait() != nil {
+			t.Fatal("the log failed")
+		}
+	})
+	if allocations > 0 {
+		t.Errorf("%v allocations a pipeline", allocations)
+	}
+}
+
+func TestManualListsEveryCommand(t *testing.T) {
+	manual, err := os.ReadFile("../docs/commands.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	lines := strings.Split(string(manual), "\n")
+	for _, c := range Commands() {
+		usage := strings.ReplaceAll(strings.TrimSpace(c.Name+" "+c.Syntax), "|", `\|`)
+		if row := fmt.Sprintf("| `%s` | %s |", usage, c.Summary); !slices.Contains(lines, row) {
+			t.Errorf("the manual lacks the row\n%s", row)
+		}
+	}
+}
