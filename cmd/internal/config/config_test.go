@@ -78,3 +78,9 @@ func TestErrorsNameTheLine(t *testing.T) {
 		}
 	}
 }
+
+func TestACommentCannotSwallowTheFile(t *testing.T) {
+	if _, err := load(t, "# A comment.\rdata_dir = \"data\"\r"); err == nil || !strings.Contains(err.Error(), "carriage return") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,6 +21,10 @@ func LoadFile(path string, settings *pflag.FlagSet) error {
 	source, err := os.ReadFile(path)
 	if err != nil {
 		return err
+	}
+	// HCL would take such a file, after its first comment, for more of the comment.
+	if bytes.Count(source, []byte("\r")) > bytes.Count(source, []byte("\r\n")) {
+		return fmt.Errorf("%s: a line ends in a bare carriage return; save the file with LF or CRLF line ends", path)
 	}
 	file, problems := hclsyntax.ParseConfig(source, path, hcl.InitialPos)
 	if problems.HasErrors() {
