@@ -71,6 +71,14 @@ func TestWritesGoOnDuringACheckpoint(t *testing.T) {
 	afterPowerLoss(t, fs).requireSame(db, everyKey...)
 }
 
+func TestCheckpointNeverGetsAheadOfTheLog(t *testing.T) {
+	fs, key := vfs.NewCrashableMem(), keyFor(filters.KindBloom, "")
+	db := openOn(t, fs)
+	notWaitedFor := func(tx *Tx) error { return addTo(tx, key, filters.KindBloom, numbered("item", 1)) }
+	noError(t, errors.Join(db.NewSession().runOn(Write, key, notWaitedFor), db.Checkpoint()))
+	afterPowerLoss(t, fs).requireSame(db, "")
+}
+
 func TestFailedCheckpointLeavesItsChangesToTheNext(t *testing.T) {
 	fs := vfs.NewCrashableMem()
 	var remaining atomic.Int32

@@ -89,6 +89,7 @@ func TestDumpIsOnePointInTime(t *testing.T) {
 	afterPowerLoss(t, fs).requireSame(target, "")
 }
 
+// The import is long enough to make checkpoints due while it is logged.
 func TestImportIsAtomicAcrossACrash(t *testing.T) {
 	const kind = filters.KindBloom
 	source, fs := openWith(t, Options{}), vfs.NewCrashableMem()
@@ -96,14 +97,14 @@ func TestImportIsAtomicAcrossACrash(t *testing.T) {
 	source.add(kind, "", numbered("item", 300_000))
 	var mu sync.Mutex
 	var crashes []*vfs.MemFS
-	target := openOn(t, watched(fs, func(op errorfs.Op) error {
+	target := openWith(t, Options{Dir: dataDir, CheckpointWALBytes: 512 << 10, FS: watched(fs, func(op errorfs.Op) error {
 		mu.Lock()
 		defer mu.Unlock()
 		if op.Kind == errorfs.OpFileSyncData {
 			crashes = append(crashes, fs.CrashClone(vfs.CrashCloneCfg{}))
 		}
 		return nil
-	}))
+	})})
 	chunks := source.dump(kind, func() {})
 	noError(t, target.load(kind, chunks...))
 	noError(t, target.Close())

@@ -26,6 +26,16 @@ func TestViewIsOnePointInTime(t *testing.T) {
 	}
 }
 
+func TestSlotThatStraddlesTwoPagesIsSetAside(t *testing.T) {
+	f := newCuckoo(t, cuckooParams(10_000, 2, 2), NoLimit)
+	want, view, table := contents(f), Freeze(f), f.tables[0]
+	defer view.Release()
+	table.set(8*PageSize/uint64(table.width), table.widthMask)
+	if table.slots.data[PageSize-1] == 0 || table.slots.data[PageSize] == 0 || !bytes.Equal(viewBytes(view), want) {
+		t.Error("the view changed, or the slot lies in one page")
+	}
+}
+
 // pageStore keeps Deltas as the checkpoint store does.
 type pageStore struct {
 	header []byte

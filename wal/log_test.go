@@ -119,6 +119,14 @@ func TestDeferredLogWritesAtOnceAndSyncsWithinASecond(t *testing.T) {
 	})
 }
 
+func TestRecoverySyncsWhatItReplayed(t *testing.T) {
+	fs := newFS(t)
+	killed, _ := open(t, options(fs))
+	noError(t, killed.writeFrame(append(make([]byte, frameHeaderSize), 1, 'a')))
+	open(t, options(fs))
+	requireRecords(t, fs.CrashClone(vfs.CrashCloneCfg{}), 0, []string{"a"})
+}
+
 func TestDiscardKeepsWhatFollowsTheCheckpoint(t *testing.T) {
 	fs := newFS(t)
 	l, _ := open(t, options(fs))
