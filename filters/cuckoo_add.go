@@ -23,7 +23,7 @@ func (f *Cuckoo) add(b *Batch, items [][]byte, ifAbsent bool, limit uint64) []Ou
 			case present && ifAbsent:
 				continue
 			case present:
-				err = f.addRepeat(b, t, s, limit)
+				err = f.addRepeats(b, t, s.spot, 1, limit)
 			case !f.place(b, t, s, limit):
 				err = f.addElsewhere(b, t, i, limit)
 			}
@@ -61,12 +61,13 @@ func (f *Cuckoo) place(b *Batch, t *table, s site, limit uint64) bool {
 	if t.entries() >= t.capacity || t.overflow.stashed >= maxStashed {
 		return false
 	}
-	e, err := f.moreCopies(b, t, s.spot, 1, limit)
-	if err == nil {
-		e.stashed = true
-		t.writeOverflow(b, e)
+	if f.makeOverflowRoom(b, t, 0, limit) != nil {
+		return false
 	}
-	return err == nil
+	e := t.overflow.get(s.spot)
+	e.copies, e.stashed = 1, true
+	t.writeOverflow(b, e)
+	return true
 }
 
 // addElsewhere places item i, which did not fit in tried, in the newest table
@@ -88,35 +89,41 @@ func (f *Cuckoo) addElsewhere(b *Batch, tried *table, i int, limit uint64) error
 	}
 }
 
-// addRepeat counts one more copy of a fingerprint that t holds. When the size
-// limit leaves no room for the count, a slot will do.
-func (f *Cuckoo) addRepeat(b *Batch, t *table, s site, limit uint64) error {
-	e, err := f.moreCopies(b, t, s.spot, 1, limit)
-	if err == nil {
-		t.writeOverflow(b, e)
-	} else if !e.stashed && t.seat(b, s, f.maxIterations) {
-		return nil
-	}
-	return err
-}
-
-// moreCopies returns s's overflow entry with n more copies, and makes room for
-// it. The caller writes it.
-func (f *Cuckoo) moreCopies(b *Batch, t *table, s spot, n, limit uint64) (overflowEntry, error) {
+// addRepeats counts n more copies of a fingerprint that t holds. They never
+// take slots: copies crowd one pair of buckets, and would block other items.
+func (f *Cuckoo) addRepeats(b *Batch, t *table, s spot, n, limit uint64) error {
 	e := t.overflow.get(s)
 	if e.copies+n > maxExtraCopies {
-		return e, ErrRepeatLimit
+		return ErrRepeatLimit
 	}
-	if cells := cellsFor(t.overflow.entries + 1); e.copies == 0 && cells > t.overflow.size() {
-		if err := checkSize(float64(f.Bytes()+(cells-t.overflow.size())*overflowEntrySize), limit); err != nil {
-			return e, err
-		}
-		if err := f.writeResize(b, t, cells); err != nil {
-			return e, err
+	if e.copies == 0 {
+		if err := f.makeRepeatRoom(b, t, limit); err != nil {
+			return err
 		}
 	}
 	e.copies += n
-	return e, nil
+	t.writeOverflow(b, e)
+	return nil
+}
+
+// makeRepeatRoom leaves the stash what it may yet need.
+func (f *Cuckoo) makeRepeatRoom(b *Batch, t *table, limit uint64) error {
+	return f.makeOverflowRoom(b, t, maxStashed-t.overflow.stashed, limit)
+}
+
+// makeOverflowRoom readies t's overflow for one more entry, provided that the
+// limit would allow for spare more after it.
+func (f *Cuckoo) makeOverflowRoom(b *Batch, t *table, spare, limit uint64) error {
+	o := &t.overflow
+	if cells := cellsFor(o.entries + 1 + spare); cells > o.size() {
+		if err := checkSize(float64(f.Bytes()+(cells-o.size())*overflowEntrySize), limit); err != nil {
+			return err
+		}
+	}
+	if cells := cellsFor(o.entries + 1); cells > o.size() {
+		return f.writeResize(b, t, cells)
+	}
+	return nil
 }
 
 func (f *Cuckoo) writeResize(b *Batch, t *table, cells uint64) error {

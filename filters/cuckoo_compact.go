@@ -75,9 +75,7 @@ func (f *Cuckoo) demote(b *Batch, from *table, bucket, fingerprint, limit uint64
 			e.copies = 0
 			from.writeOverflow(b, e)
 		}
-		for more := true; more; {
-			more = from.vacate(b, s)
-		}
+		from.vacate(b, s)
 		return true
 	}
 	return false
@@ -85,27 +83,15 @@ func (f *Cuckoo) demote(b *Batch, from *table, bucket, fingerprint, limit uint64
 
 // receive gives t all the copies of a fingerprint, or none.
 func (f *Cuckoo) receive(b *Batch, t *table, s spot, copies, limit uint64) bool {
-	if at, held := t.survey(s); !held {
-		if t.entries() >= t.capacity {
-			return false
-		}
-		if copies > 1 {
-			if _, err := f.moreCopies(b, t, s, copies, limit); err != nil {
-				return false
-			}
-		}
-		if !f.place(b, t, at, limit) {
-			return false
-		}
-		if copies--; copies == 0 {
-			return true
-		}
+	at, held := t.survey(s)
+	if held {
+		return f.addRepeats(b, t, s, copies, limit) == nil
 	}
-	e, err := f.moreCopies(b, t, s, copies, limit)
-	if err == nil {
-		t.writeOverflow(b, e)
+	// Once the first copy is placed, nothing may refuse the rest.
+	if t.entries() >= t.capacity || copies > maxExtraCopies || copies > 1 && f.makeRepeatRoom(b, t, limit) != nil {
+		return false
 	}
-	return err == nil
+	return f.place(b, t, at, limit) && (copies == 1 || f.addRepeats(b, t, s, copies-1, limit) == nil)
 }
 
 func (f *Cuckoo) dropTable() {

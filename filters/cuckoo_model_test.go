@@ -69,7 +69,7 @@ func TestCuckooAgreesWithAMultiset(t *testing.T) {
 			bucketSize := 1 + rng.Int64N(4)
 			p := cuckooParams(2*bucketSize+rng.Int64N(40), bucketSize, rng.Int64N(5))
 			p.ErrorRate, p.Seed, p.MaxIterations = 0.9, &seed, 1+rng.Int64N(30)
-			m := &cuckooModel{t: t, rng: rng, limit: 1200 << rng.IntN(6), items: numbered("item", 500), copies: make([]uint64, 500)}
+			m := &cuckooModel{t: t, rng: rng, limit: 2200 << rng.IntN(5), items: numbered("item", 500), copies: make([]uint64, 500)}
 			m.f = newCuckoo(t, p, m.limit)
 			m.replica = rebuild(t, m.f)
 			for phase := range 80 {

@@ -8,10 +8,8 @@ const (
 	maxExtraCopies    = math.MaxUint32
 	stashedFlag       = 1 << 63
 
-	// maxStashed is how many entries of a table may have no slot at all, and
-	// stashBytes the size of an overflow that holds so many.
+	// maxStashed is how many entries of a table may have no slot at all.
 	maxStashed = 32
-	stashBytes = 2 * maxStashed * overflowEntrySize
 )
 
 // overflow counts the copies of a table's fingerprints that have no slot:

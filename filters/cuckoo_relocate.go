@@ -4,6 +4,10 @@ package filters
 // holds less than its capacity, whatever the filter's own setting.
 const searchBelowCapacity = 2048
 
+// searchAfterRefusal keeps a large batch from searching a full filter at length
+// for every one of its items.
+const searchAfterRefusal = 64
+
 // cachedBytes is a size up to which a table stays near the processor.
 const cachedBytes = 1 << 20
 
@@ -25,6 +29,8 @@ func (t *table) seat(b *Batch, s site, maxVisits int) bool {
 	if slot == noSlot {
 		if t.entries() < t.capacity {
 			maxVisits = max(maxVisits, searchBelowCapacity)
+		} else if b.refusal != nil {
+			maxVisits = min(maxVisits, searchAfterRefusal)
 		}
 		if slot = t.makeRoom(b, s.spot, maxVisits); slot == noSlot {
 			return false

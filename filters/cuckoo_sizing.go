@@ -65,8 +65,7 @@ func (f *Cuckoo) planTable(baseBuckets float64, shift uint8, limit uint64) (tabl
 	}
 	buckets := math.Ldexp(baseBuckets, int(shift))
 	slots := buckets * float64(f.bucketSize)
-	// The stash is allocated when it is needed, but it must fit then.
-	if err := checkSize(float64(f.Bytes())+tableBytes(slots, width)+stashBytes, limit); err != nil {
+	if err := checkSize(float64(f.Bytes())+tableBytes(slots, width)+f.overflowAllowance(slots, width), limit); err != nil {
 		return tableHeader{}, err
 	}
 	if buckets > maxBuckets {
@@ -76,6 +75,19 @@ func (f *Cuckoo) planTable(baseBuckets float64, shift uint8, limit uint64) (tabl
 		slots += float64(t.slotCount())
 	}
 	return tableHeader{Shift: shift, Width: width}, checkHashSpace(slots, f.rate)
+}
+
+// overflowAllowance is what the overflow of a new table may come to need even
+// if no item is repeated: for the stash, and for items that share a fingerprint
+// by chance. It is allocated on demand, but it must fit then.
+func (f *Cuckoo) overflowAllowance(slots float64, width uint8) float64 {
+	if len(f.tables) > 0 {
+		width = f.tables[0].width
+	}
+	// This is over twice the expected number; half a stash more covers the
+	// variance of small tables.
+	collisions := math.Ldexp(slots*float64(2*f.bucketSize), -int(width))
+	return float64(cellsFor(uint64(min(collisions, MaxBytes))+maxStashed+maxStashed/2) * overflowEntrySize)
 }
 
 // planGrowth takes the largest power of two, up to the expansion, that fits.

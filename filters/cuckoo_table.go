@@ -176,17 +176,9 @@ func (t *table) present(b *Batch, items itemSet) (found itemSet) {
 	return found
 }
 
-// countIn counts a bucket's slots that hold fingerprint.
-func (t *table) countIn(bucket, fingerprint uint64) (n int) {
-	for bit, end := bucket*t.bucketBits, (bucket+1)*t.bucketBits; bit < end; bit += t.wordBits {
-		n += bits.OnesCount64(t.equalLanes(t.word(bit), fingerprint))
-	}
-	return n
-}
-
-// count is how many copies of the fingerprint the table holds.
+// count is how many copies of the fingerprint the table holds. At most one has a slot.
 func (t *table) count(s spot) uint64 {
-	return uint64(t.countIn(s.bucket, s.fingerprint)+t.countIn(s.other, s.fingerprint)) + t.overflow.get(s).copies
+	return t.inSlots(s) + t.overflow.get(s).copies
 }
 
 // find returns a bucket's first slot that holds fingerprint, or noSlot. With 0
@@ -236,7 +228,7 @@ func (t *table) remove(b *Batch, s spot) bool {
 	return t.vacate(b, s)
 }
 
-// vacate frees one slot that holds the fingerprint.
+// vacate frees the fingerprint's slot, if it has one.
 func (t *table) vacate(b *Batch, s spot) bool {
 	slot := min(t.find(s.bucket, s.fingerprint), t.find(s.other, s.fingerprint))
 	if slot != noSlot {

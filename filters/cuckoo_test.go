@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"testing"
 )
 
@@ -64,14 +65,41 @@ func TestCuckooRepeatsAreCounted(t *testing.T) {
 	}
 }
 
-func TestCuckooRepeatsTakeSlotsAtTheSizeLimit(t *testing.T) {
-	const limit = 24_000
-	f, b, items := newCuckoo(t, cuckooParams(10_000, 2, 2), limit), new(Batch), numbered("item", 1000)
-	if n := tally(f.Add(b, slices.Concat(items, items), limit), Yes); n != 2000 || f.Bytes() > limit {
-		t.Fatalf("%d copies fit, in %d bytes", n, f.Bytes())
+// largestCuckoo is the default filter of the highest capacity that limit allows.
+func largestCuckoo(t *testing.T, bucketSize int64, limit uint64) *Cuckoo {
+	capacity := sort.Search(int(limit), func(n int) bool {
+		f, err := NewCuckoo(cuckooParams(int64(n+1), bucketSize, 2), limit)
+		if err == nil {
+			f.Release()
+		}
+		return errors.As(err, new(*SizeError))
+	})
+	return newCuckoo(t, cuckooParams(int64(capacity), bucketSize, 2), limit)
+}
+
+func TestCuckooCapacityFitsAtTheSizeLimit(t *testing.T) {
+	for _, bucketSize := range []int64{1, 2, 4} {
+		for _, limit := range []uint64{4 << 10, 20_000, 500_000} {
+			f, b := largestCuckoo(t, bucketSize, limit), new(Batch)
+			if f.Add(b, strangers[:f.capacity], limit); b.Refusal() != nil || f.Bytes() > limit {
+				t.Errorf("%v, with %+v", b.Refusal(), f.Info())
+			}
+		}
 	}
-	f.Delete(b, items)
-	requirePresent(t, f, items)
+}
+
+func TestCuckooRepeatsAtTheSizeLimitBlockNoOtherItem(t *testing.T) {
+	const limit = 100_000
+	f, b := largestCuckoo(t, 2, limit), new(Batch)
+	repeated, others := strangers[:f.capacity/2], strangers[f.capacity/2:f.capacity]
+	if f.Add(b, slices.Repeat(repeated, 4), limit); !errors.As(b.Refusal(), new(*SizeError)) || f.Bytes() > limit {
+		t.Fatalf("%v, with %+v", b.Refusal(), f.Info())
+	}
+	// An item that is a false positive is a repeat to the filter.
+	if refused := tally(f.AddIfAbsent(b, others, limit), Refused); refused > 0 || len(f.tables) > 1 {
+		t.Errorf("%d new items were refused, with %+v", refused, f.Info())
+	}
+	requirePresent(t, f, strangers[:f.capacity])
 }
 
 func TestCuckooRefusalNamesItsLimit(t *testing.T) {
@@ -107,7 +135,7 @@ func TestCuckooCompactionGivesMemoryBack(t *testing.T) {
 	f.Delete(b, items[:99_500])
 	compact(f, b, NoLimit, func() {})
 	requirePresent(t, f, items[99_500:])
-	if info := f.Info(); info.Items != 500 || info.Bytes > empty+stashBytes {
+	if info := f.Info(); info.Items != 500 || info.Bytes > empty+1024 {
 		t.Errorf("after compaction: %+v", info)
 	}
 }
