@@ -71,7 +71,7 @@ func (e *Engine) openDisk() (err error) {
 
 // recover reads and checks everything before it changes anything.
 func (e *Engine) recover(d *disk, logOpts wal.Options, storeOpts store.Options) error {
-	started, keys := time.Now(), 0
+	started := time.Now()
 	mark, err := store.Load(storeOpts, func(name string, id uint64, f filters.Filter) {
 		e.shards[e.shardIndex([]byte(name))].insert(&object{name: name, id: id, filter: f, stored: true})
 	})
@@ -106,10 +106,7 @@ func (e *Engine) recover(d *disk, logOpts wal.Options, storeOpts store.Options) 
 	if d.store, err = store.Open(storeOpts); err != nil {
 		return err
 	}
-	for i := range e.shards {
-		keys += len(e.shards[i].objects)
-	}
-	e.opts.Logger.Info("opened data directory", "dir", e.opts.Dir, "keys", keys,
+	e.opts.Logger.Info("opened data directory", "dir", e.opts.Dir, "keys", e.Len(),
 		"replayed_bytes", uint64(recovered.End-d.checkpointed), "took", time.Since(started).Round(time.Millisecond))
 	return d.log.Discard(d.checkpointed)
 }

@@ -57,6 +57,16 @@ func (k *keyspace) withAllLocked(fn func()) {
 	fn()
 }
 
+// Len counts the keys. Under writes it is not a count at one point in time.
+func (k *keyspace) Len() (n int) {
+	for i := range k.shards {
+		k.shards[i].mu.RLock()
+		n += len(k.shards[i].objects)
+		k.shards[i].mu.RUnlock()
+	}
+	return n
+}
+
 // releaseAll is for a keyspace that nothing uses any more.
 func (k *keyspace) releaseAll() {
 	for i := range k.shards {

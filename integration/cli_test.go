@@ -67,6 +67,8 @@ func TestCLIAgainstADirectory(t *testing.T) {
 	target := []string{"--data-dir", dir}
 	runSteps(t, target,
 		cliStep{"BF.EXISTS k a", outcome{"", "not an ffkv data directory", 2}},
+		cliStep{"DEL k", outcome{"", "not an ffkv data directory", 2}},
+		cliStep{"BF.RESERVE k 1 1", outcome{"", "error rate", 1}},
 		cliStep{"BF.SCANDUMP k 0", outcome{"", "needs a server", 2}},
 		cliStep{"-p 1 PING", outcome{"", "not both", 2}},
 	)

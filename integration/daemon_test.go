@@ -79,6 +79,7 @@ func TestAConnectionEndsAlone(t *testing.T) {
 	for request, want := range map[string]string{
 		"\r\nECHO \"in line\"\r\nQUIT\r\nDEL k\r\n": "$7\r\nin line\r\n+OK\r\n",
 		"PING\r\n*1\r\n$-2\r\nDEL k\r\n":            "+PONG\r\n-ERR Protocol error: invalid bulk length",
+		"PUT / HTTP/1.1\r\nhost:a\r\n\r\nDEL k\r\n": "-ERR unknown command 'PUT'\r\n",
 		"POST / HTTP/1.1\r\n\r\nDEL k\r\n":          "-ERR unknown command 'POST'\r\n",
 	} {
 		conn := d.dial()

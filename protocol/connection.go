@@ -2,7 +2,9 @@ package protocol
 
 import (
 	"errors"
+	"io"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/ffkv/ffkv/protocol/resp"
@@ -15,6 +17,8 @@ type connection struct {
 	conn   net.Conn
 	parser resp.Parser
 	outbox *outbox
+
+	interrupted atomic.Bool
 }
 
 func newConnection(conn net.Conn) *connection {
@@ -24,6 +28,7 @@ func newConnection(conn net.Conn) *connection {
 // interrupt may be called from any goroutine. Setting a deadline fails only on
 // a connection that is already closed.
 func (c *connection) interrupt() {
+	c.interrupted.Store(true)
 	_ = c.conn.SetReadDeadline(time.Now())
 	_ = c.conn.SetWriteDeadline(time.Now().Add(farewellTime))
 }
@@ -34,12 +39,31 @@ func (c *connection) serve(s *session) (err error) {
 		err = c.serveOneRead(s)
 	}
 	if !errors.Is(err, errUnreadReplies) {
-		c.outbox.drained.Wait()
+		c.hangUp()
 	}
 	if errors.Is(err, errPeerGone) {
 		return nil
 	}
 	return err
+}
+
+// hangUp sees the last replies out. It discards input meanwhile, because the
+// client may not read until it has finished writing, and because closing a
+// socket with unread input throws away the output that has not left yet.
+func (c *connection) hangUp() {
+	_ = c.conn.SetReadDeadline(time.Time{})
+	inputEnded := make(chan struct{})
+	go func() {
+		_, _ = io.Copy(io.Discard, c.conn) // Closing the connection ends it.
+		close(inputEnded)
+	}()
+	c.outbox.drained.Wait()
+	if socket, ok := c.conn.(interface{ CloseWrite() error }); ok && socket.CloseWrite() == nil {
+		select {
+		case <-inputEnded:
+		case <-time.After(lingerTime):
+		}
+	}
 }
 
 func (c *connection) serveOneRead(s *session) error {
@@ -73,6 +97,9 @@ func (c *connection) refuse(s *session, reason error) error {
 }
 
 func (c *connection) sendReplies(s *session) error {
+	if c.interrupted.Load() {
+		c.interrupt() // The client's time starts when the replies are ready.
+	}
 	err := c.outbox.send(s.out.Buf)
 	if s.out.Buf = s.out.Buf[:0]; cap(s.out.Buf) > 4*repliesPerSend {
 		s.out.Buf = nil

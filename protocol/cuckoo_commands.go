@@ -110,9 +110,9 @@ func cuckooInsert(ifAbsent bool) handler {
 		s.out.Array(len(items))
 		// As in Redis, a refusal is -1, or false where the answers are booleans.
 		if booleans := s.out.Booleans(); s.out.RESP3 && !ifAbsent {
-			s.writeOutcomes(outcomes, booleans, func() { s.out.Buf = append(s.out.Buf, booleans[0][:]...) })
+			s.writeOutcomes(outcomes, booleans, booleans[0][:])
 		} else {
-			s.writeOutcomes(outcomes, &resp.Digits, func() { s.out.Int(-1) })
+			s.writeOutcomes(outcomes, &resp.Digits, []byte(":-1\r\n"))
 		}
 		return err
 	}

@@ -2,11 +2,11 @@ package protocol
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/ffkv/ffkv/engine"
 	"github.com/ffkv/ffkv/filters"
+	"github.com/ffkv/ffkv/protocol/resp"
 	"github.com/ffkv/ffkv/snapshot/ffkf"
 )
 
@@ -64,29 +64,36 @@ func loadChunk(s *session, kind filters.Kind, args [][]byte) error {
 	return s.ok(s.db.LoadChunk(args[0], kind, iterator, args[2]))
 }
 
-// writeOutcomes writes one of answers for No and Yes, and calls refused for the rest.
-func (s *session) writeOutcomes(outcomes []filters.Outcome, answers *[2][4]byte, refused func()) {
-	for len(outcomes) > 0 {
-		start := len(s.out.Buf)
-		room, n := slices.Grow(s.out.Buf, 4*len(outcomes))[:start+4*len(outcomes)], 0
-		for dst := room[start:]; n < len(outcomes) && outcomes[n] != filters.Refused; n++ {
-			*(*[4]byte)(dst[4*n:]) = answers[outcomes[n]&1]
+// writeOutcomes writes one of answers for No and Yes, and refused for the rest.
+func (s *session) writeOutcomes(outcomes []filters.Outcome, answers *[2][4]byte, refused []byte) {
+	start, size := len(s.out.Buf), 4*len(outcomes)
+	if refused != nil {
+		for _, outcome := range outcomes {
+			if outcome == filters.Refused {
+				size += len(refused) - 4
+			}
 		}
-		s.out.Buf, outcomes = room[:start+4*n], outcomes[n:]
-		for ; len(outcomes) > 0 && outcomes[0] == filters.Refused; outcomes = outcomes[1:] {
-			refused()
+	}
+	s.out.Buf = slices.Grow(s.out.Buf, size)[:start+size]
+	dst := s.out.Buf[start:]
+	for _, outcome := range outcomes {
+		if outcome == filters.Refused {
+			dst = dst[copy(dst, refused):]
+		} else {
+			*(*[4]byte)(dst), dst = answers[outcome&1], dst[4:]
 		}
 	}
 }
 
 // writeAdded answers for each item of an add, with an error for a refused one.
 func (s *session) writeAdded(tx *engine.Tx, outcomes []filters.Outcome) {
-	reason := tx.Refusal()
-	if reason != nil && !errors.Is(reason, filters.ErrNonScaling) {
-		// Programs look for the phrase, capital and all.
-		reason = fmt.Errorf("%s: %w", "Filter is full", reason)
+	var refused resp.Writer
+	if reason := tx.Refusal(); errors.Is(reason, filters.ErrNonScaling) {
+		refused.Error("ERR " + reason.Error())
+	} else if reason != nil {
+		refused.Error("ERR Filter is full: " + reason.Error()) // Programs look for the phrase.
 	}
-	s.writeOutcomes(outcomes, s.out.Booleans(), func() { s.writeError(reason) })
+	s.writeOutcomes(outcomes, s.out.Booleans(), refused.Buf)
 }
 
 // infoField is one line of an INFO reply.

@@ -28,7 +28,9 @@ const (
 const (
 	// farewellTime is how long a shutdown waits for a client to take its replies.
 	farewellTime = 5 * time.Second
-	acceptPause  = 100 * time.Millisecond
+	// lingerTime is how long a connection waits for the client to hang up too.
+	lingerTime  = 200 * time.Millisecond
+	acceptPause = 100 * time.Millisecond
 )
 
 // Server serves one engine on any number of listeners and connections.

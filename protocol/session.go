@@ -53,7 +53,7 @@ func (s *session) dispatch(commands []resp.Command) (n int, err error) {
 	switch {
 	case c == nil:
 		// A web page can make a browser send a body of commands to this port.
-		s.quit = bytes.EqualFold(name, []byte("POST")) || bytes.EqualFold(name, []byte("Host:"))
+		s.quit = bytes.EqualFold(name, []byte("POST")) || bytes.EqualFold(name[:min(len(name), 5)], []byte("Host:"))
 		return 1, fmt.Errorf("unknown command %s", quote(name))
 	case !c.accepts(len(args)):
 		return 1, c.arityError()

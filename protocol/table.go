@@ -112,10 +112,10 @@ func Commands() []Help {
 	return all
 }
 
-// Describe finds a command by its name in any letter case.
-func Describe(name string) (help Help, known bool) {
+// Describe finds a command by its name in any letter case. An unknown one has no help.
+func Describe(name string) Help {
 	if c := lookUp([]byte(name)); c != nil {
-		return c.Help, true
+		return c.Help
 	}
-	return Help{}, false
+	return Help{}
 }

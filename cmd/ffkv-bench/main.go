@@ -31,7 +31,7 @@ func main() {
 	flags.StringVar(&o.redis, "redis-server", "", "`PATH` of redis-server; without it, ffkv runs alone")
 	flags.StringVar(&o.module, "redisbloom", "", "`PATH` of the RedisBloom module")
 	flags.IntVar(&o.peerThreads, "io-threads", 1, "the peer's io-threads setting")
-	flags.StringVar(&o.dir, "dir", "", "`DIR` for the servers' data, on a real disk (default: the temporary directory)")
+	flags.StringVar(&o.dir, "dir", ".", "`DIR` in which the servers keep their data while they run; it must be on a real disk")
 	flags.StringVar(&o.rows, "rows", "", "run only the rows that match `REGEXP`")
 	flags.IntVar(&o.rounds, "rounds", 3, "rounds to take the median of")
 	flags.IntVar(&o.capacity, "capacity", 20_000_000, "items that each filter is reserved for")
@@ -57,10 +57,10 @@ func (o options) run(ctx context.Context) error {
 		return fmt.Errorf("--rounds must be at least 1, and --capacity at least %d", minCapacity)
 	}
 	products := []product{ffkvProduct(o.ffkv)}
-	header, rule := "| workload | ffkv, M items/s | CPU, ns/item |", "|---|--:|--:|"
+	header, rule := "| workload | ffkv, M items/s | server / client CPU, ns/item |", "|---|--:|--:|"
 	if o.redis != "" {
 		products = append(products, peerProduct(o.redis, o.module, o.peerThreads))
-		header, rule = header+" peer, M items/s | CPU, ns/item | ratio | range |", rule+"--:|--:|--:|--:|"
+		header, rule = header+" peer, M items/s | server / client CPU, ns/item | ratio | range |", rule+"--:|--:|--:|--:|"
 	}
 	rows := slices.DeleteFunc(workloads(), func(w workload) bool { return !selected.MatchString(w.String()) })
 	if len(rows) == 0 {
@@ -86,9 +86,11 @@ func (o options) run(ctx context.Context) error {
 
 func formatRow(w workload, results [][]result) string {
 	row := fmt.Sprintf("| %s |", w)
-	speed, cpu := func(r result) float64 { return r.itemsPerSecond }, func(r result) float64 { return r.cpuPerItem }
+	speed := func(r result) float64 { return r.itemsPerSecond }
+	server := func(r result) float64 { return r.serverCPU }
+	client := func(r result) float64 { return r.clientCPU }
 	for _, rounds := range results {
-		row += fmt.Sprintf(" %.3g | %.0f |", median(rounds, speed)/1e6, median(rounds, cpu)*1e9)
+		row += fmt.Sprintf(" %.3g | %.0f / %.0f |", median(rounds, speed)/1e6, median(rounds, server)*1e9, median(rounds, client)*1e9)
 	}
 	if len(results) == 2 {
 		ratios := make([]float64, len(results[0]))

@@ -101,14 +101,21 @@ func (s *server) do(command ...string) error {
 	return err
 }
 
-// cpuSeconds is the server's user and system time so far. It needs Linux.
-func (s *server) cpuSeconds() (float64, error) {
-	process, err := procfs.NewProc(s.process.Process.Pid)
-	if err != nil {
-		return 0, err
+// cpuSeconds is the user and system time so far of the server and of this
+// process. It needs Linux.
+func (s *server) cpuSeconds() (seconds [2]float64, err error) {
+	for i, pid := range []int{s.process.Process.Pid, os.Getpid()} {
+		process, err := procfs.NewProc(pid)
+		if err != nil {
+			return seconds, err
+		}
+		stat, err := process.Stat()
+		if err != nil {
+			return seconds, err
+		}
+		seconds[i] = stat.CPUTime()
 	}
-	stat, err := process.Stat()
-	return stat.CPUTime(), err
+	return seconds, nil
 }
 
 func (s *server) stop() error {

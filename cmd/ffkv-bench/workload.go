@@ -106,7 +106,9 @@ func (w workload) command() []string {
 }
 
 type result struct {
-	itemsPerSecond, cpuPerItem float64
+	itemsPerSecond float64
+	// CPU seconds for each item.
+	serverCPU, clientCPU float64
 }
 
 // measure runs one round on a fresh server.
@@ -135,7 +137,8 @@ func (w workload) measure(ctx context.Context, p product, dir string, capacity i
 		return result{}, err
 	}
 	cpuAfter, err := s.cpuSeconds()
-	return result{float64(items) / took.Seconds(), (cpuAfter - cpuBefore) / float64(items)}, err
+	n := float64(items)
+	return result{n / took.Seconds(), (cpuAfter[0] - cpuBefore[0]) / n, (cpuAfter[1] - cpuBefore[1]) / n}, err
 }
 
 // check compares the answers with what was sent.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -14,7 +15,10 @@ import (
 	"github.com/ffkv/ffkv/protocol/resp"
 )
 
-const dialTimeout = 10 * time.Second
+const (
+	dialTimeout = 10 * time.Second
+	startUpTime = time.Second
+)
 
 // target is where a command runs: in dir if that is set, or else on a server.
 type target struct {
@@ -26,42 +30,68 @@ func (t *target) do(command []string, resp3 bool) (resp.Value, error) {
 	if t.dir != "" {
 		return t.doInDirectory(command, resp3)
 	}
-	conn, err := net.DialTimeout("tcp", net.JoinHostPort(t.host, t.port), dialTimeout)
+	conn, err := dial(net.JoinHostPort(t.host, t.port))
 	if err != nil {
 		return resp.Value{}, fmt.Errorf("cannot connect: %w", err)
 	}
 	return converse(conn, command, resp3)
 }
 
-// doInDirectory is a server in this process, for one connection.
+// dial gives a server that a script has just started a moment to listen.
+func dial(address string) (net.Conn, error) {
+	for deadline := time.Now().Add(startUpTime); ; time.Sleep(startUpTime / 100) {
+		conn, err := net.DialTimeout("tcp", address, dialTimeout)
+		if !errors.Is(err, syscall.ECONNREFUSED) || time.Now().After(deadline) {
+			return conn, err
+		}
+	}
+}
+
 func (t *target) doInDirectory(command []string, resp3 bool) (resp.Value, error) {
-	help, known := protocol.Describe(command[0])
+	help := protocol.Describe(command[0])
 	if help.NeedsServer {
 		return resp.Value{}, fmt.Errorf("%s is one step of several, so it needs a server: start ffkv --data-dir %q and use -p", help.Name, t.dir)
 	}
 	opts := t.local.Engine
 	opts.Logger = hclog.New(&hclog.LoggerOptions{Name: "ffkv-cli", Level: hclog.Warn})
-	if known { // An unknown command gets its error without touching the disk.
-		// A mistyped directory must not answer "absent" for everything.
-		opts.Dir, opts.MustExist = t.dir, !help.Writes
-	}
-	db, err := engine.Open(opts)
+	inMemory := opts
+	opts.Dir, opts.MustExist = t.dir, true
+	reply, _, err := doInProcess(opts, command, resp3)
 	if errors.Is(err, engine.ErrLocked) {
-		return resp.Value{}, fmt.Errorf("%w; if that is a server, reach it with -p", err)
+		return reply, fmt.Errorf("%w; if that is a server, reach it with -p", err)
 	}
+	if !errors.Is(err, engine.ErrNoData) || !help.Writes {
+		return reply, err
+	}
+	// An empty directory at a mistyped path would answer "absent" from then on,
+	// so one is made only for a command that stores a key.
+	switch rehearsal, keys, rehearsalErr := doInProcess(inMemory, command, resp3); {
+	case rehearsalErr != nil || rehearsal.Type == resp.Error:
+		return rehearsal, rehearsalErr
+	case keys > 0:
+		opts.MustExist = false
+		reply, _, err = doInProcess(opts, command, resp3)
+	}
+	return reply, err
+}
+
+// doInProcess is a server for one connection. It also says how many keys it ends with.
+func doInProcess(opts engine.Options, command []string, resp3 bool) (reply resp.Value, keys int, err error) {
+	db, err := engine.Open(opts)
 	if err != nil {
-		return resp.Value{}, err
+		return reply, 0, err
 	}
 	server := protocol.NewServer(db, opts.Logger)
 	near, far := net.Pipe()
 	go server.ServeConn(far)
-	reply, err := converse(near, command, resp3)
+	reply, err = converse(near, command, resp3)
 	server.Shutdown()
+	keys = db.Len()
 	if closeErr := db.Close(); closeErr != nil && err == nil {
 		// The reply stands: the command is in the log, and must not be repeated.
 		opts.Logger.Warn("could not close the directory cleanly", "error", closeErr)
 	}
-	return reply, err
+	return reply, keys, err
 }
 
 func converse(conn net.Conn, command []string, resp3 bool) (reply resp.Value, err error) {

@@ -1,0 +1,71 @@
+package protocol
+
+import (
+	"io"
+	"net"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/ffkv/ffkv/engine"
+)
+
+// connect returns a server, and the client's end of a connection with no buffers.
+func connect(t *testing.T, opts engine.Options) (*Server, net.Conn) {
+	server := NewServer(newTestSession(t, opts).engine, hclog.NewNullLogger())
+	near, far := net.Pipe()
+	go server.ServeConn(far)
+	return server, near
+}
+
+func exchange(t *testing.T, conn net.Conn, request string, meanwhile func()) string {
+	t.Helper()
+	if _, err := io.WriteString(conn, request); err != nil {
+		t.Fatal(err)
+	}
+	meanwhile()
+	replies, err := io.ReadAll(conn)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(replies)
+}
+
+func TestShutdownAnswersASlowCommand(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slowDisk := errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Kind == errorfs.OpFileSyncData && strings.Contains(op.Path, "wal") {
+				time.Sleep(2 * farewellTime)
+			}
+			return nil
+		}))
+		server, conn := connect(t, engine.Options{FS: slowDisk, Dir: "/data"})
+		if got := exchange(t, conn, "CF.ADD k a\r\n", func() { go server.Shutdown() }); got != ":1\r\n" {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestShutdownGivesUpOnAClientThatDoesNotRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, conn := connect(t, engine.Options{})
+		if got := exchange(t, conn, "PING\r\n", server.Shutdown); got != "" {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestProtocolErrorReachesAClientThatIsStillWriting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, conn := connect(t, engine.Options{})
+		got := exchange(t, conn, "PING\r\n*1\r\n$-2\r\n"+strings.Repeat("PING\r\n", 100_000), func() {})
+		if !strings.HasPrefix(got, "+PONG\r\n-ERR Protocol error") || strings.Count(got, "\n") != 2 {
+			t.Errorf("got %q", got)
+		}
+	})
+}
