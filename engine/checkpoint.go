@@ -111,7 +111,7 @@ func (e *Engine) cut() *cut {
 func (c *cut) write(checkpoint *store.Checkpoint) (err error) {
 	for _, o := range c.objects {
 		if delta := o.take(); delta == nil {
-			err = checkpoint.Delete(o.name, o.id)
+			err = checkpoint.Delete(o.name, o.id, o.large)
 		} else {
 			err = checkpoint.Put(o.name, o.id, delta)
 			delta.Release()

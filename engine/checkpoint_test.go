@@ -83,7 +83,7 @@ func TestFailedCheckpointLeavesItsChangesToTheNext(t *testing.T) {
 	fs := vfs.NewCrashableMem()
 	var remaining atomic.Int32
 	db := openOn(t, watched(fs, func(op errorfs.Op) error {
-		if isCheckpointFile(op) && op.Kind != errorfs.OpLink && op.Kind != errorfs.OpRemove && remaining.Add(-1) == 0 {
+		if isCheckpointFile(op) && op.Kind != errorfs.OpRemove && remaining.Add(-1) == 0 {
 			return errorfs.ErrInjected
 		}
 		return nil
@@ -99,28 +99,34 @@ func TestFailedCheckpointLeavesItsChangesToTheNext(t *testing.T) {
 }
 
 func TestCheckpointCostFollowsWhatChanged(t *testing.T) {
-	fs := vfs.NewMem()
-	db, items := openOn(t, fs), numbered("item", 500_000)
-	for _, suffix := range []string{"a", "b", "c"} {
-		db.reserveBloom(suffix, int64(len(items)))
-		db.add(filters.KindBloom, suffix, items[1:])
+	const checkpoints = 12
+	fs, dir := vfs.NewMem(), dataDir+"/checkpoint"
+	db, items := openOn(t, fs), numbered("item", 400_000)
+	for key := range 10 {
+		db.reserveBloom(fmt.Sprint(key), int64(len(items)))
+		db.add(filters.KindBloom, fmt.Sprint(key), items[checkpoints:])
 	}
 	noError(t, db.Checkpoint())
-	before := files(t, fs, dataDir+"/checkpoint")
-	db.add(filters.KindBloom, "b", items[:1])
-	noError(t, db.Checkpoint())
-	written := 0
-	for path, data := range files(t, fs, dataDir+"/checkpoint") {
-		written += len(data) - len(before[path])
+	// Pebble's compactions count too, so every file that is ever seen does.
+	seen, whole := files(t, fs, dir), diskUse(t, fs, dir)
+	for i := range checkpoints {
+		db.add(filters.KindBloom, fmt.Sprint(i%10), items[i:i+1])
+		noError(t, db.Checkpoint())
+		maps.Copy(seen, files(t, fs, dir))
 	}
-	if written < filters.PageSize || written > 32<<10 {
-		t.Errorf("a checkpoint of one add wrote %d bytes", written)
+	written := -whole
+	for _, data := range seen {
+		written += len(data)
+	}
+	if written < checkpoints*filters.PageSize || written > whole/10 {
+		t.Errorf("%d checkpoints of one add each wrote %d bytes", checkpoints, written)
 	}
 
-	db.remove(filters.KindBloom, "a")
-	db.remove(filters.KindBloom, "c")
-	noError(t, db.Checkpoint())
-	eventually(t, "deleted keys gave their space back", func() bool { return diskUse(t, fs, dataDir+"/checkpoint") < 2_500_000 })
+	db.remove(filters.KindBloom, "4")
+	noError(t, errors.Join(db.Checkpoint(), db.Close()))
+	if left := diskUse(t, fs, dir); left > whole*95/100 {
+		t.Errorf("deleting one key of ten left %d of %d bytes", left, whole)
+	}
 }
 
 func TestCheckpointsBoundTheLog(t *testing.T) {

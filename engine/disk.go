@@ -52,7 +52,9 @@ func (e *Engine) openDisk() (err error) {
 		SegmentSize: int64(min(e.opts.CheckpointWALBytes, DefaultCheckpointWALBytes) / 4),
 		OnFailure:   func(err error) { e.failed <- err },
 	}
-	storeOpts := store.Options{FS: files, Dir: files.PathJoin(dir, "checkpoint"), Logger: e.opts.Logger.Named("pebble")}
+	storeOpts := store.Options{
+		FS: files, Dir: files.PathJoin(dir, "checkpoint"), Logger: e.opts.Logger.Named("pebble"), OnFatal: e.opts.OnFatal,
+	}
 	if e.opts.MustExist && missing(files, logOpts.Dir) && missing(files, storeOpts.Dir) {
 		return fmt.Errorf("%s: %w", dir, ErrNoData)
 	}
@@ -152,13 +154,11 @@ func missing(files vfs.FS, path string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// makeDir makes a directory and its parents durable, and private to their owner.
+// makeDir makes a directory and its missing parents, private to their owner.
+// It is durable afterwards, even if someone else has only just made it.
 func makeDir(files vfs.FS, dir string) error {
-	if !missing(files, dir) {
-		return nil
-	}
 	parent := files.PathDir(files.PathJoin(dir))
-	if parent != dir {
+	if parent != dir && missing(files, parent) {
 		if err := makeDir(files, parent); err != nil {
 			return err
 		}
@@ -166,5 +166,9 @@ func makeDir(files vfs.FS, dir string) error {
 	if err := files.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return wal.SyncDir(files, parent)
+	// A service may be given a directory whose parent it cannot read.
+	if err := wal.SyncDir(files, parent); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return nil
 }

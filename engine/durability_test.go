@@ -220,6 +220,36 @@ func TestDirectoryWithALostPartRefusesToOpen(t *testing.T) {
 	}
 }
 
+func TestDamagedCheckpointIsAnErrorThatNamesTheFile(t *testing.T) {
+	fs := vfs.NewMem()
+	db := openOn(t, fs)
+	db.add(filters.KindBloom, "", numbered("item", 1000))
+	noError(t, db.Close())
+	for path, data := range files(t, fs, dataDir) {
+		if !strings.HasSuffix(path, ".sst") {
+			continue
+		}
+		file, err := fs.OpenReadWrite(path, vfs.WriteCategoryUnspecified)
+		noError(t, err)
+		_, err = file.WriteAt([]byte{^data[10]}, 10)
+		noError(t, err)
+		if _, err := Open(Options{FS: fs, Dir: dataDir}); err == nil || !strings.Contains(err.Error(), fs.PathBase(path)) {
+			t.Errorf("%s: got %v", path, err)
+		}
+		_, err = file.WriteAt(data, 0)
+		noError(t, errors.Join(err, file.Close()))
+	}
+	openOn(t, fs).requirePresent(filters.KindBloom, "", numbered("item", 1000))
+}
+
+func TestDirectoryThatSomeoneElseJustMadeIsDurable(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	noError(t, fs.MkdirAll("/data", 0o700))
+	db := openWith(t, Options{FS: fs, Dir: "/data"})
+	db.add(filters.KindBloom, "", numbered("item", 1))
+	openWith(t, Options{FS: fs.CrashClone(vfs.CrashCloneCfg{}), Dir: "/data"}).requireSame(db, "")
+}
+
 func TestDirectoryHasOneOwner(t *testing.T) {
 	fs := vfs.NewMem()
 	_, err := Open(Options{FS: fs, Dir: dataDir, MustExist: true})

@@ -63,6 +63,9 @@ type Options struct {
 	CheckpointInterval time.Duration
 	Logger             hclog.Logger
 	FS                 vfs.FS
+	// OnFatal should end the process: Pebble has failed, on any goroutine, in a
+	// way that it cannot return from. The default is to panic. Nothing is lost.
+	OnFatal func(error)
 }
 
 func (o Options) withDefaults() Options {

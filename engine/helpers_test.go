@@ -58,8 +58,15 @@ func afterPowerLoss(t testing.TB, fs *vfs.MemFS) testDB {
 	return openOn(t, fs.CrashClone(vfs.CrashCloneCfg{}))
 }
 
+// watched calls before ahead of each file operation. It has no hard links, so
+// Pebble copies: MemFS.Link can deadlock with a concurrent CrashClone.
 func watched(fs vfs.FS, before func(errorfs.Op) error) vfs.FS {
-	return errorfs.Wrap(fs, errorfs.InjectorFunc(before))
+	return errorfs.Wrap(fs, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpLink {
+			return errors.ErrUnsupported
+		}
+		return before(op)
+	}))
 }
 
 func numbered(prefix string, n int) [][]byte {

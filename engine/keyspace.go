@@ -11,6 +11,9 @@ import (
 // shardCount is high enough that two busy keys seldom share a lock.
 const shardCount = 1024
 
+// largeObject is the size from which a deleted key's disk space is worth reclaiming at once.
+const largeObject = 1 << 20
+
 type keyspace struct {
 	shards [shardCount]shard
 	seed   maphash.Seed
@@ -45,6 +48,7 @@ type object struct {
 	frozen *filters.Delta
 	stored bool // a checkpoint may hold it
 	retry  bool // the last checkpoint of it failed
+	large  bool // when it was removed
 }
 
 func (k *keyspace) shardIndex(key []byte) int { return int(maphash.Bytes(k.seed, key) % shardCount) }
@@ -100,6 +104,7 @@ func (s *shard) touch(o *object, epoch uint32) {
 func (s *shard) remove(o *object, epoch uint32) {
 	s.touch(o, epoch)
 	delete(s.objects, o.name)
+	o.large = o.filter.Bytes() >= largeObject
 	o.filter.Release()
 	o.filter = nil
 	if epoch != 0 && !o.stored {

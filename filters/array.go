@@ -1,6 +1,7 @@
 package filters
 
 import (
+	"bytes"
 	"slices"
 	"sync"
 )
@@ -51,8 +52,14 @@ func (a *array) touch(offset uint64) {
 func (p *pageTable) makeWritable(offset uint64) {
 	page := int(offset / PageSize)
 	p.mu.Lock()
+	var old []byte // one copy serves every view
 	for _, view := range p.views {
-		view.setAside(page)
+		if view.lacks(page) {
+			if old == nil {
+				old = bytes.Clone(pageOf(p.data, page))
+			}
+			view.aside[page] = old
+		}
 	}
 	p.mu.Unlock()
 	p.writable.set(page)

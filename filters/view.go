@@ -22,10 +22,9 @@ func freezeArray(a *array, needed bitmap) *frozenArray {
 	return view
 }
 
-func (v *frozenArray) setAside(page int) {
-	if (v.needed == nil || v.needed.has(page)) && v.aside[page] == nil {
-		v.aside[page] = bytes.Clone(pageOf(v.data, page))
-	}
+// lacks reports whether a page must be set aside before it changes.
+func (v *frozenArray) lacks(page int) bool {
+	return (v.needed == nil || v.needed.has(page)) && v.aside[page] == nil
 }
 
 // read copies one page, from offset on, and returns how much fitted in dst.

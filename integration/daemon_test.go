@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/ffkv/ffkv/protocol/resp"
 )
 
 func TestSignalsFinishCommandsCheckpointAndExitZero(t *testing.T) {
@@ -92,6 +94,24 @@ func TestAConnectionEndsAlone(t *testing.T) {
 	}
 	if present, err := bystander.BFExists(t.Context(), "k", "a").Result(); !present {
 		t.Errorf("the key is gone: %v", err)
+	}
+}
+
+func TestConnectionsCannotStarveTheLog(t *testing.T) {
+	cmd := daemonCommand(t, "--data-dir", t.TempDir())
+	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -n 100 && exec "$@"`, "sh"}, cmd.Args...)
+	d := launch(t, cmd)
+	first := resp.NewClient(d.dial())
+	for range 120 {
+		d.dial()
+	}
+	if got, err := io.ReadAll(d.dial()); !strings.Contains(string(got), "max number of clients") {
+		t.Errorf("a connection over the limit got %q, %v", got, err)
+	}
+	for _, command := range [][]string{{"BF.ADD", "k", "a"}, {"FFKV.CHECKPOINT"}} {
+		if reply, err := first.Do(command...); err != nil || reply.Type == resp.Error {
+			t.Errorf("%q: got %+v, %v", command, reply, err)
+		}
 	}
 }
 

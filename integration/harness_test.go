@@ -102,7 +102,16 @@ var readyLine = regexp.MustCompile(`ready: address=(\S+)`)
 
 func start(t *testing.T, args ...string) *daemon {
 	t.Helper()
-	d := &daemon{t: t, cmd: command(t, "ffkv", append(args, "--bind", "127.0.0.1:0")...), exited: make(chan struct{})}
+	return launch(t, daemonCommand(t, args...))
+}
+
+func daemonCommand(t *testing.T, args ...string) *exec.Cmd {
+	return command(t, "ffkv", append(args, "--bind", "127.0.0.1:0")...)
+}
+
+func launch(t *testing.T, cmd *exec.Cmd) *daemon {
+	t.Helper()
+	d := &daemon{t: t, cmd: cmd, exited: make(chan struct{})}
 	stderr, err := d.cmd.StderrPipe()
 	noError(t, err)
 	noError(t, d.cmd.Start())

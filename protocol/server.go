@@ -9,6 +9,7 @@ package protocol
 
 import (
 	"errors"
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -29,8 +30,10 @@ const (
 	// farewellTime is how long a shutdown waits for a client to take its replies.
 	farewellTime = 5 * time.Second
 	// lingerTime is how long a connection waits for the client to hang up too.
-	lingerTime  = 200 * time.Millisecond
-	acceptPause = 100 * time.Millisecond
+	lingerTime = 200 * time.Millisecond
+	// engineDescriptors are kept from clients: a log that cannot open a file fails.
+	engineDescriptors = 256
+	acceptPause       = 100 * time.Millisecond
 )
 
 // Server serves one engine on any number of listeners and connections.
@@ -38,6 +41,9 @@ type Server struct {
 	engine *engine.Engine
 	logger hclog.Logger
 	lastID atomic.Int64
+
+	connections    atomic.Int64 // that listeners have accepted
+	maxConnections int64
 
 	// mu guards stops and stopped.
 	mu      sync.Mutex
@@ -48,7 +54,8 @@ type Server struct {
 
 // NewServer returns a server of e, which stays the caller's to close.
 func NewServer(e *engine.Engine, logger hclog.Logger) *Server {
-	return &Server{engine: e, logger: logger, stops: map[int64]func(){}}
+	limit := descriptorLimit()
+	return &Server{engine: e, logger: logger, stops: map[int64]func(){}, maxConnections: limit - min(limit/2, engineDescriptors)}
 }
 
 // Serve accepts connections until the listener is closed, as Shutdown does.
@@ -62,8 +69,15 @@ func (s *Server) Serve(listener net.Listener) {
 			case err != nil:
 				s.logger.Error("cannot accept a connection", "error", err)
 				time.Sleep(acceptPause)
+			case s.connections.Load() >= s.maxConnections:
+				_, _ = io.WriteString(conn, "-ERR max number of clients reached\r\n") // A new socket has room.
+				_ = conn.Close()
 			default:
-				go s.ServeConn(conn)
+				s.connections.Add(1)
+				go func() {
+					defer s.connections.Add(-1)
+					s.ServeConn(conn)
+				}()
 			}
 		}
 	})

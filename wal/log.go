@@ -120,7 +120,14 @@ func (l *Log) Wait(pos Position) error {
 
 // Sync makes every record so far durable, even if the log is Deferred.
 func (l *Log) Sync() error {
-	return l.takeTurn(always, func() error { return l.flush(true) })
+	return l.takeTurn(always, l.syncAndVouch)
+}
+
+func (l *Log) syncAndVouch() error {
+	if err := l.flush(true); err != nil || l.vouched == l.written {
+		return err
+	}
+	return l.vouch()
 }
 
 // Rotate starts a new segment, so that Discard can remove all before it.
@@ -149,16 +156,14 @@ func (l *Log) Discard(pos Position) error {
 	return err
 }
 
-// Close syncs the log and seals it: from then on no frame can pass for a torn tail.
+// Close syncs the log and seals it: from then on no frame can pass for a torn
+// tail. It is called once, and waits for a new position must be over.
 func (l *Log) Close() error {
 	if l.syncer != nil {
 		l.syncer.stop()
 	}
 	err := l.takeTurn(always, func() error {
-		if err := l.flush(true); err != nil || l.vouched == l.written {
-			return err
-		}
-		if err := l.vouch(); err != nil {
+		if err := l.syncAndVouch(); err != nil {
 			return err
 		}
 		return l.segment.file.SyncData()

@@ -189,5 +189,9 @@ func TestFailedOperationIsNeverAcknowledged(t *testing.T) {
 		if _, got := open(t, options(fs.CrashClone(vfs.CrashCloneCfg{}))); len(got) < acknowledged {
 			t.Fatalf("%d records were acknowledged, but %d came back", acknowledged, len(got))
 		}
+		// A restart with no loss of power finds the half-done work too.
+		restarted, got := open(t, options(fs))
+		commit(t, restarted, "new")
+		requireRecords(t, fs.CrashClone(vfs.CrashCloneCfg{}), 0, append(got, "new"))
 	}
 }

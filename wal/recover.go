@@ -202,5 +202,9 @@ func (r *Recovered) Open() (*Log, error) {
 	if err != nil {
 		return nil, errors.Join(err, w.file.Close())
 	}
-	return startLog(r.opts, w, r.End, last.synced), nil
+	l := startLog(r.opts, w, r.End, last.synced)
+	if l.Sync() != nil {
+		return nil, l.Close() // It reports the failure.
+	}
+	return l, nil
 }

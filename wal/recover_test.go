@@ -66,6 +66,17 @@ func TestOnlyTheLastGroupPassesForATornTail(t *testing.T) {
 	}
 }
 
+func TestSyncedGroupsOfADeferredLogAreNoTornTail(t *testing.T) {
+	fs := newFS(t)
+	opts := options(fs)
+	opts.Deferred = true
+	l, _ := open(t, opts)
+	commit(t, l, "first", "second")
+	noError(t, l.Sync())
+	requireDamage(t, edited(t, fs, "/000001.log", flipIn("first")), 0, "000001.log")
+	noError(t, l.Close())
+}
+
 func TestFramesBeyondADroppedTailNeverComeBack(t *testing.T) {
 	fs := newFS(t)
 	l, _ := open(t, options(fs))

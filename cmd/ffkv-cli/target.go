@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"syscall"
 	"time"
 
@@ -54,6 +55,10 @@ func (t *target) doInDirectory(command []string, resp3 bool) (resp.Value, error)
 	}
 	opts := t.local.Engine
 	opts.Logger = hclog.New(&hclog.LoggerOptions{Name: "ffkv-cli", Level: hclog.Warn})
+	opts.OnFatal = func(err error) {
+		opts.Logger.Error("the command may or may not have run", "error", err)
+		os.Exit(exitFailure)
+	}
 	inMemory := opts
 	opts.Dir, opts.MustExist = t.dir, true
 	reply, _, err := doInProcess(opts, command, resp3)

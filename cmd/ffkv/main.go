@@ -30,9 +30,13 @@ func main() {
 		return
 	}
 	logger := hclog.New(&hclog.LoggerOptions{Name: "ffkv", Level: cfg.LogLevel})
-	if err := serve(cfg, logger); err != nil {
+	cfg.Engine.Logger = logger
+	cfg.Engine.OnFatal = func(err error) {
 		logger.Error("stopped", "error", err)
 		os.Exit(1)
+	}
+	if err := serve(cfg, logger); err != nil {
+		cfg.Engine.OnFatal(err)
 	}
 	logger.Info("stopped")
 }
@@ -71,7 +75,6 @@ func serve(cfg *config.Config, logger hclog.Logger) error {
 	signals, stopSignals := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stopSignals()
 
-	cfg.Engine.Logger = logger
 	db, err := engine.Open(cfg.Engine)
 	if err != nil {
 		return err

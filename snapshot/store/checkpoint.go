@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
@@ -24,8 +25,9 @@ type Checkpoint struct {
 	table *sstable.Writer
 	// fence is the end of the last range deletion. The files of one ingestion
 	// must not overlap, so the next cannot start before it.
-	fence []byte
-	page  [filters.PageSize]byte
+	fence   []byte
+	page    [filters.PageSize]byte
+	reclaim []uint64 // ids
 }
 
 // Write commits, atomically and durably, what fill puts into a checkpoint.
@@ -42,7 +44,15 @@ func (s *Store) Write(mark Mark, fill func(*Checkpoint) error) (err error) {
 	if err := c.writeIndex(mark); err != nil {
 		return err
 	}
-	return s.db.Ingest(context.Background(), c.paths)
+	if err := s.db.Ingest(context.Background(), c.paths); err != nil {
+		return err
+	}
+	for _, id := range c.reclaim {
+		if err := s.db.Compact(context.Background(), objectKey(id), arrayKey(id, math.MaxUint16), false); err != nil {
+			s.opts.Logger.Errorf("the space of a deleted key will come back later: %v", err)
+		}
+	}
+	return nil
 }
 
 // Put stores what changed in an object, and its name.
@@ -62,8 +72,13 @@ func (c *Checkpoint) Put(name string, id uint64, delta *filters.Delta) error {
 	})
 }
 
-// Delete removes an object and, unless this checkpoint gives it to another, its name.
-func (c *Checkpoint) Delete(name string, id uint64) error {
+// Delete removes an object and, unless this checkpoint gives it to another, its
+// name. With reclaim its space comes back at once, at the cost of rewriting its
+// neighbours; otherwise that waits for Pebble, which an idle store may never need.
+func (c *Checkpoint) Delete(name string, id uint64, reclaim bool) error {
+	if reclaim {
+		c.reclaim = append(c.reclaim, id)
+	}
 	if key := string(nameKey(name)); c.names[key] == nil {
 		c.names[key] = nil
 	}
@@ -92,7 +107,7 @@ func (c *Checkpoint) writeIndex(mark Mark) error {
 }
 
 func (c *Checkpoint) set(key, value []byte) error {
-	if c.table != nil && c.table.Raw().EstimatedSize() >= tableSize && bytes.Compare(key, c.fence) >= 0 {
+	if c.table != nil && c.table.Raw().EstimatedSize() >= c.store.tableSize && bytes.Compare(key, c.fence) >= 0 {
 		if err := c.endTable(); err != nil {
 			return err
 		}

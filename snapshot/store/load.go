@@ -20,6 +20,8 @@ func Load(o Options, found func(name string, id uint64, f filters.Filter)) (Mark
 	}
 	opts := o.pebble()
 	opts.ReadOnly = true
+	// By default damage is fatal. Here the read that finds it fails instead.
+	opts.EventListener.DataCorruption = func(pebble.DataCorruptionInfo) {}
 	db, err := pebble.Open(o.Dir, opts)
 	if errors.Is(err, pebble.ErrDBDoesNotExist) {
 		return Mark{}, nil
@@ -27,6 +29,9 @@ func Load(o Options, found func(name string, id uint64, f filters.Filter)) (Mark
 	l := loader{found: found, names: map[uint64]string{}}
 	if err == nil {
 		err = errors.Join(l.readAll(db), db.Close())
+	}
+	if damage := pebble.ExtractDataCorruptionInfo(err); damage != nil {
+		err = fmt.Errorf("%s is damaged: %w", o.FS.PathBase(damage.Path), damage.Details)
 	}
 	if err != nil {
 		return Mark{}, fmt.Errorf("%s: %w; nothing was changed, see docs/recovery.md", o.Dir, err)

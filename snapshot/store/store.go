@@ -20,7 +20,8 @@ const (
 	pebbleFormat  = pebble.FormatTableFormatV6
 	// tableSize is where a checkpoint starts another file, so that a later
 	// change to one page makes Pebble rewrite little.
-	tableSize = 32 << 20
+	tableSize    = 32 << 20
+	maxOpenFiles = 128
 )
 
 // Options says where a store is.
@@ -28,6 +29,9 @@ type Options struct {
 	FS     vfs.FS
 	Dir    string
 	Logger hclog.Logger
+	// OnFatal is called, on any goroutine, when Pebble cannot go on. It must not
+	// return; if it does, or is nil, the goroutine panics.
+	OnFatal func(error)
 }
 
 // Mark says where a checkpoint stands.
@@ -40,15 +44,19 @@ type Mark struct {
 
 // Store is open for writing checkpoints, one at a time.
 type Store struct {
-	db   *pebble.DB
-	opts *pebble.Options
-	dir  string
+	db        *pebble.DB
+	opts      *pebble.Options
+	dir       string
+	tableSize uint64
 }
 
 func (o Options) pebble() *pebble.Options {
 	opts := &pebble.Options{
-		FS: o.FS, Logger: pebbleLogger{o.Logger},
-		DisableWAL: true, FormatMajorVersion: pebbleFormat,
+		FS: o.FS, Logger: pebbleLogger{o.Logger, o.OnFatal},
+		DisableWAL: true, FormatMajorVersion: pebbleFormat, MaxOpenFiles: maxOpenFiles,
+		// With a small top level, small checkpoints merge with each other and
+		// not with the bulk of the data.
+		LBaseMaxBytes: 1 << 20,
 	}
 	opts.Levels[0].BlockSize = 64 << 10
 	opts.EnsureDefaults()
@@ -58,7 +66,7 @@ func (o Options) pebble() *pebble.Options {
 // Open opens a store, or makes an empty one. Pebble deletes the files that its
 // manifest does not name, so call [Load], and check the log against its mark, first.
 func Open(o Options) (*Store, error) {
-	s := &Store{opts: o.pebble(), dir: o.Dir}
+	s := &Store{opts: o.pebble(), dir: o.Dir, tableSize: tableSize}
 	err := o.FS.RemoveAll(s.incomingDir())
 	if err == nil {
 		s.db, err = pebble.Open(o.Dir, s.opts)
@@ -76,13 +84,19 @@ func (s *Store) incomingDir() string { return s.opts.FS.PathJoin(s.dir, "incomin
 func (s *Store) Close() error { return s.db.Close() }
 
 // pebbleLogger routes Pebble's log through hclog. Pebble dictates the signatures.
-type pebbleLogger struct{ hclog.Logger }
+type pebbleLogger struct {
+	hclog.Logger
+	onFatal func(error)
+}
 
 func (l pebbleLogger) Infof(format string, args ...any)  { l.Debug(fmt.Sprintf(format, args...)) }
 func (l pebbleLogger) Errorf(format string, args ...any) { l.Error(fmt.Sprintf(format, args...)) }
 
 // Fatalf must not return, and a library must not exit.
 func (l pebbleLogger) Fatalf(format string, args ...any) {
-	l.Errorf(format, args...)
-	panic(errors.New("checkpoint store failed: " + fmt.Sprintf(format, args...)))
+	err := errors.New("checkpoint store failed: " + fmt.Sprintf(format, args...))
+	if l.onFatal != nil {
+		l.onFatal(err)
+	}
+	panic(err)
 }

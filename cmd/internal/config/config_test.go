@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -46,7 +47,7 @@ func TestExampleShowsEverySettingWithItsDefault(t *testing.T) {
 		"as it is":         string(example),
 		"saved by Windows": "\ufeff" + strings.ReplaceAll(strings.TrimSpace(string(example)), "\n", "\r\n"),
 	} {
-		if got, err := load(t, source); err != nil || got != defaults {
+		if got, err := load(t, source); err != nil || !reflect.DeepEqual(got, defaults) {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, defaults)
 		}
 	}
