@@ -6,20 +6,24 @@ import (
 	"github.com/ffkv/ffkv/filters"
 )
 
+// cuckooMaker is nil if p is.
+func cuckooMaker(p *filters.CuckooParams) filterMaker {
+	if p == nil {
+		return nil
+	}
+	return func(limit uint64) (filters.Filter, error) { return filters.NewCuckoo(*p, limit) }
+}
+
 // CuckooReserve makes an empty Cuckoo filter at a key that must be vacant.
 func (tx *Tx) CuckooReserve(key []byte, p filters.CuckooParams) error {
-	_, err := tx.reserve(key, filters.KindCuckoo, func(limit uint64) (filters.Filter, error) { return filters.NewCuckoo(p, limit) })
+	_, err := tx.reserve(key, filters.KindCuckoo, cuckooMaker(&p))
 	return err
 }
 
 // CuckooAdd is [filters.Cuckoo.Add] or, with ifAbsent, AddIfAbsent. A missing
 // filter is made from create, or is ErrNotFound if that is nil.
 func (tx *Tx) CuckooAdd(key []byte, items [][]byte, ifAbsent bool, create *filters.CuckooParams) (out []filters.Outcome, err error) {
-	var newFilter filterMaker
-	if create != nil {
-		newFilter = func(limit uint64) (filters.Filter, error) { return filters.NewCuckoo(*create, limit) }
-	}
-	err = tx.change(key, filters.KindCuckoo, newFilter, func(f filters.Filter, limit uint64) {
+	err = tx.change(key, filters.KindCuckoo, cuckooMaker(create), func(f filters.Filter, limit uint64) {
 		if cuckoo := f.(*filters.Cuckoo); ifAbsent {
 			out = cuckoo.AddIfAbsent(&tx.batch, items, limit)
 		} else {

@@ -96,16 +96,16 @@ func (ls *leases[K, T]) admit(l *lease[K, T]) (previous *lease[K, T], err error)
 
 // use calls fn on the transfer under key, if there is one. Once fn reports
 // that it is finished, the transfer is freed, and remembered for a while.
-func (ls *leases[K, T]) use(key K, fn func(T) (finished bool)) (found bool) {
+func (ls *leases[K, T]) use(key K, fn func(T) (finished bool)) {
 	ls.mu.Lock()
 	l := ls.byKey[key]
 	ls.mu.Unlock()
 	if l == nil {
-		return false
+		return
 	}
 	var forgotten *lease[K, T]
 	l.mu.Lock()
-	if found = !l.ended; found {
+	if !l.ended {
 		l.idle.Stop()
 		if fn(l.transfer) {
 			forgotten = ls.finish(l)
@@ -116,7 +116,6 @@ func (ls *leases[K, T]) use(key K, fn func(T) (finished bool)) (found bool) {
 	if forgotten != nil {
 		ls.end(forgotten)
 	}
-	return found
 }
 
 // finish is called with l.mu held. It returns a lease that is now too old to remember.

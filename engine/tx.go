@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/ffkv/ffkv/filters"
@@ -45,13 +46,14 @@ func (s *shard) find(key []byte, kind filters.Kind) (*object, error) {
 
 // checkVacant is the error of making a filter at a key that is taken.
 func (s *shard) checkVacant(key []byte, kind filters.Kind) error {
-	switch o := s.objects[string(key)]; {
-	case o == nil:
-		return nil
-	case o.filter.Kind() == kind:
+	switch _, err := s.find(key, kind); {
+	case err == nil:
 		return ErrExists
+	case errors.Is(err, ErrNotFound):
+		return nil
+	default:
+		return err
 	}
-	return ErrWrongType
 }
 
 // Kind returns the type of the value at key, if there is one.

@@ -74,9 +74,10 @@ func (f *Cuckoo) place(b *Batch, t *table, s site, limit uint64) bool {
 // or a new one.
 func (f *Cuckoo) addElsewhere(b *Batch, tried *table, i int, limit uint64) error {
 	for {
-		t := f.newest()
-		if s, _ := t.survey(f.spotIn(t, b, i)); t != tried && f.place(b, t, s, limit) {
-			return nil
+		if t := f.newest(); t != tried {
+			if s, _ := t.survey(f.spotIn(t, b, i)); f.place(b, t, s, limit) {
+				return nil
+			}
 		}
 		plan, err := f.planGrowth(limit)
 		if err != nil {

@@ -40,15 +40,20 @@ func tableBytes(slots float64, width uint8) float64 {
 	return math.Ceil(slots*float64(width)/8) + 8
 }
 
-// widthFor is the narrowest fingerprint that keeps table i within its part of
-// the error rate even with every slot taken.
-func (f *Cuckoo) widthFor(i int) (uint8, error) {
-	need := float64(2*f.bucketSize) / subFilterRate(f.rate, firstTableShare, i)
+// coreWidth is the width that all tables share, given that of the next.
+func (f *Cuckoo) coreWidth(next uint8) uint8 {
+	if len(f.tables) == 0 {
+		return next
+	}
+	return f.tables[0].width
+}
+
+// nextWidth is the narrowest fingerprint that keeps the next table within its
+// part of the error rate even with every slot taken.
+func (f *Cuckoo) nextWidth() (uint8, error) {
+	need := float64(2*f.bucketSize) / subFilterRate(f.rate, firstTableShare, len(f.tables))
 	for width := uint8(minWidth); width <= maxWidth; width++ {
-		core := width
-		if i > 0 {
-			core = f.tables[0].width
-		}
+		core := f.coreWidth(width)
 		// A core is never zero.
 		if width >= core && float64((uint64(1)<<core-1)<<(width-core)) >= need {
 			return width, nil
@@ -59,7 +64,7 @@ func (f *Cuckoo) widthFor(i int) (uint8, error) {
 
 // planTable sizes the next table, with 2^shift times baseBuckets buckets.
 func (f *Cuckoo) planTable(baseBuckets float64, shift uint8, limit uint64) (tableHeader, error) {
-	width, err := f.widthFor(len(f.tables))
+	width, err := f.nextWidth()
 	if err != nil {
 		return tableHeader{}, err
 	}
@@ -81,12 +86,9 @@ func (f *Cuckoo) planTable(baseBuckets float64, shift uint8, limit uint64) (tabl
 // if no item is repeated: for the stash, and for items that share a fingerprint
 // by chance. It is allocated on demand, but it must fit then.
 func (f *Cuckoo) overflowAllowance(slots float64, width uint8) float64 {
-	if len(f.tables) > 0 {
-		width = f.tables[0].width
-	}
 	// This is over twice the expected number; half a stash more covers the
 	// variance of small tables.
-	collisions := math.Ldexp(slots*float64(2*f.bucketSize), -int(width))
+	collisions := math.Ldexp(slots*float64(2*f.bucketSize), -int(f.coreWidth(width)))
 	return float64(cellsFor(uint64(min(collisions, MaxBytes))+maxStashed+maxStashed/2) * overflowEntrySize)
 }
 

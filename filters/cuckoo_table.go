@@ -49,10 +49,7 @@ func (f *Cuckoo) newTable(shift, width uint8) *table {
 	t := &table{
 		index: len(f.tables), capacity: f.capacity << shift,
 		baseBuckets: f.baseBuckets, buckets: f.baseBuckets << shift, bucketSize: f.bucketSize,
-		shift: shift, width: width, coreWidth: width,
-	}
-	if t.index > 0 {
-		t.coreWidth = f.tables[0].width
+		shift: shift, width: width, coreWidth: f.coreWidth(width),
 	}
 	t.shiftMask, t.widthMask, t.coreMask = 1<<shift-1, 1<<width-1, 1<<t.coreWidth-1
 

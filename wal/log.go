@@ -171,11 +171,7 @@ func (l *Log) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.err = cmp.Or(l.err, ErrClosed)
-	if l.segment != nil {
-		err = errors.Join(err, l.segment.file.Close())
-		l.segment = nil
-	}
-	return err
+	return errors.Join(err, l.segment.file.Close())
 }
 
 // always is a position that is never committed.

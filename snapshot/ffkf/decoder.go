@@ -25,11 +25,18 @@ type Decoder struct {
 	declared Digest
 }
 
+func (p Page) checkFirst() error {
+	if p.Index != 0 || p.last {
+		return fmt.Errorf("%w: a load starts with the first page of a dump", ErrOutOfOrder)
+	}
+	return nil
+}
+
 // Describe validates a first page against limit, and returns the type and size
 // of its filter without allocating it.
 func Describe(first Page, limit uint64) (filters.Kind, uint64, error) {
-	if first.Index != 0 || first.last {
-		return 0, 0, fmt.Errorf("%w: a load starts with the first page of a dump", ErrOutOfOrder)
+	if err := first.checkFirst(); err != nil {
+		return 0, 0, err
 	}
 	size, err := filters.HeaderBytes(first.payload, limit)
 	if err != nil {
@@ -40,7 +47,7 @@ func Describe(first Page, limit uint64) (filters.Kind, uint64, error) {
 
 // NewDecoder starts a load. It must end in Finish or Abandon.
 func NewDecoder(first Page, limit uint64) (*Decoder, error) {
-	if _, _, err := Describe(first, limit); err != nil {
+	if err := first.checkFirst(); err != nil {
 		return nil, err
 	}
 	builder, err := filters.NewBuilder(first.payload, limit)
