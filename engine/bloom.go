@@ -1,6 +1,12 @@
 package engine
 
-import "github.com/ffkv/ffkv/filters"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/ffkv/ffkv/filters"
+)
 
 // bloomMaker is nil if p is.
 func bloomMaker(p *filters.BloomParams) filterMaker {
@@ -25,11 +31,44 @@ func (tx *Tx) BloomAdd(key []byte, items [][]byte, create *filters.BloomParams) 
 	return out, err
 }
 
+// BloomMerge adds the items of the filters at sources to the filter at dest,
+// which it makes if that is missing. A refusal changes nothing.
+func (tx *Tx) BloomMerge(dest []byte, sources [][]byte) error {
+	var union filters.Union
+	included := map[*object]bool{}
+	include := func(key []byte) error {
+		o, err := tx.shard(key).find(key, filters.KindBloom)
+		if err == nil && !included[o] {
+			included[o], err = true, union.Include(o.filter.(*filters.Bloom))
+		}
+		if err != nil {
+			return fmt.Errorf("cannot merge %.64q: %w", key, err)
+		}
+		return nil
+	}
+	if err := include(dest); err != nil && !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	for _, key := range sources {
+		if err := include(key); err != nil {
+			return err
+		}
+	}
+	if err := union.Check(); err != nil {
+		return err
+	}
+	var storeErr error
+	err := tx.change(dest, filters.KindBloom,
+		func(limit uint64) (filters.Filter, error) { return union.NewEmpty(limit) },
+		func(f filters.Filter, limit uint64) { storeErr = union.Store(&tx.batch, f.(*filters.Bloom), limit) })
+	return cmp.Or(err, storeErr)
+}
+
 // BloomInfo describes the Bloom filter at key.
 func (tx *Tx) BloomInfo(key []byte) (filters.BloomInfo, error) {
 	o, err := tx.shard(key).find(key, filters.KindBloom)
 	if err != nil {
 		return filters.BloomInfo{}, err
 	}
-	return o.filter.(*filters.Bloom).Info(), nil
+	return o.filter.(*filters.Bloom).Info(&tx.batch), nil
 }

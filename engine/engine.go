@@ -16,6 +16,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/ffkv/ffkv/filters"
 )
 
 // Errors that callers may want to tell apart.
@@ -63,6 +65,8 @@ type Options struct {
 	CheckpointInterval time.Duration
 	Logger             hclog.Logger
 	FS                 vfs.FS
+	// Clock is what filters with a window go by. It is called concurrently.
+	Clock func() filters.Instant
 	// OnFatal should end the process: Pebble has failed, on any goroutine, in a
 	// way that it cannot return from. The default is to panic. Nothing is lost.
 	OnFatal func(error)
@@ -74,6 +78,9 @@ func (o Options) withDefaults() Options {
 	o.CheckpointInterval = cmp.Or(o.CheckpointInterval, DefaultCheckpointInterval)
 	o.Logger = cmp.Or(o.Logger, hclog.NewNullLogger())
 	o.FS = cmp.Or(o.FS, vfs.Default)
+	if o.Clock == nil {
+		o.Clock = systemClock()
+	}
 	return o
 }
 

@@ -59,6 +59,15 @@ func (tx *Tx) MayContain(key []byte, kind filters.Kind, items [][]byte) ([]filte
 	return nil, err
 }
 
+// Stats reports how the filter at key is doing.
+func (tx *Tx) Stats(key []byte, kind filters.Kind) (filters.Stats, error) {
+	o, err := tx.shard(key).find(key, kind)
+	if err != nil {
+		return filters.Stats{}, err
+	}
+	return o.filter.Stats(&tx.batch, tx.engine.opts.MaxFilterBytes), nil
+}
+
 // freeze returns a view of the filter at key, which the caller releases.
 func (tx *Tx) freeze(key []byte, kind filters.Kind) (*filters.View, error) {
 	o, err := tx.shardToWrite(key).find(key, kind)

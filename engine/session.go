@@ -3,8 +3,12 @@ package engine
 import (
 	"slices"
 
+	"github.com/ffkv/ffkv/filters"
 	"github.com/ffkv/ffkv/wal"
 )
+
+// maxKeptRecord is the most that a session keeps of the memory for a record.
+const maxKeptRecord = 4 << 20
 
 // Access is what a function may do to the keys that it declares.
 type Access uint8
@@ -24,7 +28,9 @@ type Session struct {
 }
 
 // NewSession returns a session, which needs no closing.
-func (e *Engine) NewSession() *Session { return &Session{tx: Tx{engine: e}} }
+func (e *Engine) NewSession() *Session {
+	return &Session{tx: Tx{engine: e, batch: filters.Batch{Clock: e.opts.Clock}}}
+}
 
 // Run locks keys, calls fn, and logs what fn changed as one atomic record, even
 // if fn then fails. fn may use no other key, and must not call the engine.
@@ -72,6 +78,9 @@ func (s *Session) logAndUnlock() {
 		}
 	}
 	tx.held = tx.held[:0]
+	if tx.batch.Trim(maxKeptRecord); cap(tx.record) > maxKeptRecord {
+		tx.record = nil
+	}
 }
 
 // Wait blocks until a crash cannot take back anything that the session has

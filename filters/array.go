@@ -32,6 +32,9 @@ type pageTable struct {
 }
 
 func newArray(size uint64) (array, error) {
+	if size == 0 {
+		return array{}, nil
+	}
 	data, err := allocate(size)
 	if err != nil || size <= PageSize {
 		return array{data: data}, err

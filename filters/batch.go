@@ -23,6 +23,9 @@ func (s itemSet) rest() itemSet { return s & (s - 1) }
 // free of allocation. The zero value is ready, and whatever an operation
 // returns or leaves here is valid until the next one.
 type Batch struct {
+	// Clock is read by filters with a window. With nil, their time stands still.
+	Clock func() Instant
+
 	journal
 	refusal  error
 	outcomes []Outcome
@@ -37,6 +40,13 @@ type Batch struct {
 
 // Refusal says why the last operation refused items, or is nil.
 func (b *Batch) Refusal() error { return b.refusal }
+
+// Trim lets go of the changes, if they took more than so many bytes.
+func (b *Batch) Trim(bytes int) {
+	if cap(b.changes) > bytes {
+		b.journal = journal{}
+	}
+}
 
 // Absent is the result of looking n items up in no filter at all.
 func (b *Batch) Absent(n int) []Outcome { return b.begin(n) }

@@ -17,6 +17,9 @@ type BloomParams struct {
 	// Seed selects the hash function. With nil it is random, so that one
 	// filter's false positives say nothing about another's.
 	Seed *uint64
+	// Window, unless it is 0, is how many seconds an item stays after its last
+	// add. It is gone after 1.5 times that, and Capacity is per window.
+	Window int64
 }
 
 // DefaultBloomParams describes the filter that a first add makes.
@@ -29,33 +32,55 @@ func (p BloomParams) Validate() error {
 	if p.Capacity < 1 {
 		return errors.New("capacity must be at least 1")
 	}
-	return cmp.Or(checkRate(p.ErrorRate), checkRange("expansion", p.Expansion, 0, MaxExpansion))
+	return cmp.Or(checkRate(p.ErrorRate), checkRange("expansion", p.Expansion, 0, MaxExpansion),
+		checkRange("window", cmp.Or(p.Window, 1), 1, maxWindow))
 }
 
 // Bloom is a scalable Bloom filter: a stack of layers of which only the
-// newest takes items.
+// newest takes items. With a window, it keeps older stacks until they expire.
 type Bloom struct {
 	layers    []layer
+	window    *window // nil if items stay for good
 	seed      uint64
 	rate      float64
+	refused   uint64 // not stored
 	expansion uint16
 }
 
 // NewBloom makes an empty filter whose arrays take at most limit bytes.
 func NewBloom(p BloomParams, limit uint64) (*Bloom, error) {
+	f, err := p.outline(limit)
+	if err != nil {
+		return nil, err
+	}
+	return f.allocated()
+}
+
+// outline is the filter that p describes, without its memory.
+func (p BloomParams) outline(limit uint64) (*Bloom, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
+	f := &Bloom{seed: chooseSeed(p.Seed), rate: p.ErrorRate, expansion: uint16(p.Expansion), window: newWindow(uint32(p.Window))}
 	// Checked ahead of sizing, which has no answer for the tiniest rates.
-	if err := checkHashSpace(1, p.ErrorRate); err != nil {
+	if err := checkHashSpace(1, f.stackRate()); err != nil {
 		return nil, err
 	}
-	f := &Bloom{seed: chooseSeed(p.Seed), rate: p.ErrorRate, expansion: uint16(p.Expansion)}
 	plan, err := f.planLayer(float64(p.Capacity), limit)
 	if err != nil {
 		return nil, err
 	}
-	if err := f.addLayer(plan); err != nil {
+	f.layers = []layer{plan.layer()}
+	if f.window != nil {
+		for age := range f.window.older {
+			f.window.older[age].layers = []layer{plan.layer()}
+		}
+	}
+	return f, nil
+}
+
+func (f *Bloom) allocated() (*Bloom, error) {
+	if err := f.blueprint().allocate(); err != nil {
 		return nil, err
 	}
 	return f, nil
@@ -63,7 +88,13 @@ func NewBloom(p BloomParams, limit uint64) (*Bloom, error) {
 
 // Exists implements [Filter].
 func (f *Bloom) Exists(b *Batch, items [][]byte) []Outcome {
-	return b.lookUp(items, f.seed, func(chunk itemSet) itemSet { return absentFrom(f.layers, b, chunk) })
+	live := f.liveStacks(b)
+	return b.lookUp(items, f.seed, func(chunk itemSet) itemSet {
+		for _, layers := range &live {
+			chunk = absentFrom(layers, b, chunk)
+		}
+		return chunk
+	})
 }
 
 func absentFrom(layers []layer, b *Batch, items itemSet) itemSet {
@@ -74,12 +105,21 @@ func absentFrom(layers []layer, b *Batch, items itemSet) itemSet {
 }
 
 // Add answers Yes for each item that it added and No for each that may have
-// been present. The filter grows as needed, to at most limit bytes.
+// been present. The filter grows as needed, to at most limit bytes. With a
+// window, No also starts the item's time again, and Refused does not.
 func (f *Bloom) Add(b *Batch, items [][]byte, limit uint64) []Outcome {
 	out := b.begin(len(items))
-	for done := 0; done < len(items); {
-		n := len(b.hashChunk(items[done:], f.seed))
-		done += f.addChunk(b, out[done:done+n], limit)
+	if f.window != nil {
+		b.refusal = f.catchUp(b)
+		defer f.window.logRefreshed(b, f.window.refreshedCounts())
+	}
+	for rest := out; len(rest) > 0; {
+		chunk := rest[:len(b.hashChunk(items, f.seed))]
+		n := f.addChunk(b, chunk, limit)
+		if f.window != nil {
+			f.window.markRefreshed(b, chunk[:n])
+		}
+		items, rest = items[n:], rest[n:]
 	}
 	return out
 }
@@ -97,6 +137,7 @@ func (f *Bloom) addChunk(b *Batch, out []Outcome, limit uint64) int {
 	if b.refusal != nil {
 		for ; items != 0; items = items.rest() {
 			out[items.first()] = Refused
+			f.refused++
 		}
 	}
 	l, index := f.newest(), len(f.layers)-1
@@ -117,26 +158,25 @@ func (f *Bloom) addChunk(b *Batch, out []Outcome, limit uint64) int {
 func (f *Bloom) newest() *layer { return &f.layers[len(f.layers)-1] }
 
 func (f *Bloom) grow(b *Batch, limit uint64) error {
-	if f.expansion == 0 {
-		return ErrNonScaling
-	}
-	if len(f.layers) == MaxSubFilters {
-		return ErrSubFilterLimit
-	}
-	plan, err := f.planLayer(float64(f.newest().capacity)*float64(f.expansion), limit)
+	plan, err := f.planGrowth(limit)
 	if err != nil {
 		return err
 	}
-	if err := f.addLayer(plan); err != nil {
-		return err
+	return f.writeLayer(b, plan)
+}
+
+// writeLayer is addLayer with a record of the change.
+func (f *Bloom) writeLayer(b *Batch, plan layerHeader) error {
+	err := f.addLayer(plan)
+	if err == nil {
+		b.single(opBloomGrow, len(f.layers)-1, plan.Capacity, plan.Lines, uint64(plan.Rounds), uint64(plan.Probes))
 	}
-	b.single(opBloomGrow, len(f.layers)-1, plan.Capacity, plan.Lines, uint64(plan.Rounds), uint64(plan.Probes))
-	return nil
+	return err
 }
 
 func (f *Bloom) addLayer(plan layerHeader) (err error) {
 	l := plan.layer()
-	if l.bits, err = newArray(plan.Lines * lineBytes); err == nil {
+	if l.bits, err = newArray(l.bytes()); err == nil {
 		f.layers = append(f.layers, l)
 	}
 	return err
@@ -149,46 +189,21 @@ func (f *Bloom) Kind() Kind { return KindBloom }
 func (f *Bloom) Release() { release(f) }
 
 // Bytes implements [Filter].
-func (f *Bloom) Bytes() uint64 { return f.sum(func(l *layer) uint64 { return l.bits.size() }) }
-
-// Capacity is how many items the layers hold when all are full.
-func (f *Bloom) Capacity() uint64 { return f.sum(func(l *layer) uint64 { return l.capacity }) }
-
-// Items is how many adds answered Yes.
-func (f *Bloom) Items() uint64 { return f.sum(func(l *layer) uint64 { return l.count }) }
-
-func (f *Bloom) sum(of func(*layer) uint64) (total uint64) {
-	for i := range f.layers {
-		total += of(&f.layers[i])
+func (f *Bloom) Bytes() (total uint64) {
+	for _, layers := range f.stacks() {
+		total += sum(layers, (*layer).bytes)
 	}
 	return total
 }
 
-// BloomInfo is a Bloom filter's geometry and counters.
-type BloomInfo struct {
-	ErrorRate              float64
-	Expansion, Seed        uint64
-	Capacity, Items, Bytes uint64
-	Layers                 []LayerInfo
+func capacityOf(layers []layer) uint64 {
+	return sum(layers, func(l *layer) uint64 { return l.capacity })
 }
+func countOf(layers []layer) uint64 { return sum(layers, func(l *layer) uint64 { return l.count }) }
 
-// LayerInfo describes one layer. An item sets Hashes bits, spread over Lines cache lines.
-type LayerInfo struct {
-	Capacity, Items, Bytes uint64
-	Hashes, Lines          int
-}
-
-// Info describes the filter as it is now.
-func (f *Bloom) Info() BloomInfo {
-	info := BloomInfo{
-		ErrorRate: f.rate, Expansion: uint64(f.expansion), Seed: f.seed,
-		Capacity: f.Capacity(), Items: f.Items(), Bytes: f.Bytes(),
+func sum(layers []layer, of func(*layer) uint64) (total uint64) {
+	for i := range layers {
+		total += of(&layers[i])
 	}
-	for _, l := range f.layers {
-		info.Layers = append(info.Layers, LayerInfo{
-			Capacity: l.capacity, Items: l.count, Bytes: l.bits.size(),
-			Hashes: int(l.rounds) * int(l.probes), Lines: int(l.rounds),
-		})
-	}
-	return info
+	return total
 }

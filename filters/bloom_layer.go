@@ -3,15 +3,18 @@ package filters
 // layer is one sub-filter of a Bloom filter.
 type layer struct {
 	bits            array
+	lines           uint64
 	capacity, count uint64
 	rounds, probes  uint8
 }
 
 func (l *layer) full() bool { return l.count >= l.capacity }
 
+func (l *layer) bytes() uint64 { return l.lines * lineBytes }
+
 // lineOffset is where the line for one round of an item starts.
 func (l *layer) lineOffset(hash, round uint64) uint64 {
-	return scale(remix(hash, 2*round), l.bits.size()/lineBytes) * lineBytes
+	return scale(remix(hash, 2*round), l.lines) * lineBytes
 }
 
 func (l *layer) line(offset uint64) *[lineBytes]byte {

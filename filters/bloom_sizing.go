@@ -28,8 +28,9 @@ type bloomShape struct {
 	itemsPerLine   float64
 }
 
-// shapeCache spares filters that are made by the million the search below.
-var shapeCache [64]atomic.Pointer[bloomShape]
+// shapeCache spares the search below for filters that are made by the million,
+// and for a forecast of all the layers that one may yet grow.
+var shapeCache [8 * MaxSubFilters]atomic.Pointer[bloomShape]
 
 func shapeFor(rate float64) *bloomShape {
 	cached := &shapeCache[scale(remix(math.Float64bits(rate), 0), uint64(len(shapeCache)))]
@@ -60,51 +61,16 @@ func searchShape(rate float64) *bloomShape {
 
 // itemsPerLine is how many items a layer can count, per line, within rate.
 func itemsPerLine(rate float64, rounds, probes int) float64 {
-	lineRate := lineRateFunc(probes)
-	rateAt := func(load float64) float64 { return math.Pow(lineRate(load), float64(rounds)) }
+	model := newLayerModel(rounds, probes)
 	load, tooHigh := 0.0, 32.0*lineBits
 	for range 32 {
-		if mid := (load + tooHigh) / 2; rateAt(mid) <= rate {
+		if mid := (load + tooHigh) / 2; model.rate(mid) <= rate {
 			load = mid
 		} else {
 			tooHigh = mid
 		}
 	}
-	// An item that is already a false positive is not counted, so a layer has
-	// been offered more items than it counts. Taking the rate at the end of
-	// each step errs on the safe side.
-	const steps = 32
-	counted := 0.0
-	for i := 1; i <= steps; i++ {
-		counted += (1 - rateAt(load*float64(i)/steps)) * load / steps
-	}
-	return counted / float64(rounds)
-}
-
-// lineRateFunc gives the exact chance that a line has all of a new item's
-// bits set, when the items in a line are Poisson with mean load. It is
-// inclusion-exclusion over the sets of those bits that could be clear.
-func lineRateFunc(probes int) func(load float64) float64 {
-	// subsets[i] is the mean number of i-bit subsets among the item's bits,
-	// which may coincide.
-	subsets := [maxProbes + 1]float64{1}
-	for range probes {
-		for i := probes; i > 0; i-- {
-			subsets[i] += (subsets[i-1]*float64(lineBits-i+1) - subsets[i]*float64(i)) / lineBits
-		}
-	}
-	var hit [maxProbes + 1]float64 // the chance that an item sets one of i given bits
-	for i := range probes + 1 {
-		hit[i] = 1 - math.Pow(1-float64(i)/lineBits, float64(probes))
-	}
-	return func(load float64) float64 {
-		rate, sign := 0.0, 1.0
-		for i := range probes + 1 {
-			rate += sign * subsets[i] * math.Exp(-load*hit[i])
-			sign = -sign
-		}
-		return max(rate, 0)
-	}
+	return model.counted(load)
 }
 
 // lines is the size of a layer for capacity items. The margin keeps tiny
@@ -119,22 +85,43 @@ func (s *bloomShape) capacity(lines float64) float64 {
 	return math.Floor(root * root)
 }
 
-// planLayer sizes the filter's next layer. The first must hold capacity; a
-// later one shrinks to what is left under limit.
-func (f *Bloom) planLayer(capacity float64, limit uint64) (layerHeader, error) {
-	share := firstLayerShare
+// planGrowth sizes the layer after the newest.
+func (f *Bloom) planGrowth(limit uint64) (layerHeader, error) {
 	if f.expansion == 0 {
-		share = 1
+		return layerHeader{}, ErrNonScaling
 	}
-	shape := shapeFor(subFilterRate(f.rate, share, len(f.layers)))
+	if len(f.layers) == f.maxLayers() {
+		return layerHeader{}, subFilterLimit(f.maxLayers())
+	}
+	return f.planLayer(float64(f.newest().capacity)*float64(f.expansion), limit)
+}
+
+func (f *Bloom) maxLayers() int { return MaxSubFilters / f.stackCount() }
+
+// stackRate is the error rate of one stack of layers.
+func (f *Bloom) stackRate() float64 { return f.rate / float64(f.stackCount()) }
+
+// layerRate is the error rate of layer i of a stack.
+func (f *Bloom) layerRate(i int) float64 {
+	return subFilterRate(f.stackRate(), firstShare(firstLayerShare, uint64(f.expansion)), i)
+}
+
+// planLayer sizes the filter's next layer. The first must hold capacity, in
+// every stack; a later one shrinks to what is left under limit.
+func (f *Bloom) planLayer(capacity float64, limit uint64) (layerHeader, error) {
+	shape := shapeFor(f.layerRate(len(f.layers)))
 	used, lines := float64(f.Bytes()), shape.lines(capacity)
-	if err := checkSize(used+lines*lineBytes, limit); err != nil {
+	if len(f.layers) == 0 {
+		if err := checkSize(lines*lineBytes*float64(f.stackCount()), limit); err != nil {
+			return layerHeader{}, err
+		}
+	} else if err := checkSize(used+lines*lineBytes, limit); err != nil {
 		lines = math.Floor(max(0, float64(min(limit, MaxBytes))-used) / lineBytes)
-		if capacity = shape.capacity(lines); capacity < 1 || len(f.layers) == 0 {
+		if capacity = shape.capacity(lines); capacity < 1 {
 			return layerHeader{}, err
 		}
 	}
-	if err := checkHashSpace(float64(f.Capacity())+capacity, f.rate); err != nil {
+	if err := checkHashSpace(float64(capacityOf(f.layers))+capacity, f.stackRate()); err != nil {
 		return layerHeader{}, err
 	}
 	return layerHeader{

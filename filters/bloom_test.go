@@ -16,8 +16,8 @@ func TestBloomKeepsItsItemsAndItsRate(t *testing.T) {
 			t.Run(fmt.Sprint(rate, c), func(t *testing.T) {
 				f := newBloom(t, BloomParams{ErrorRate: rate, Capacity: c.capacity, Expansion: c.expansion}, NoLimit)
 				// False positives are not counted, so go on until the count is reached.
-				for round := 0; f.Items() < uint64(c.items); round++ {
-					items := numbered(fmt.Sprint(round, ":"), int(c.items)-int(f.Items()))
+				for round := 0; f.items() < uint64(c.items); round++ {
+					items := numbered(fmt.Sprint(round, ":"), int(c.items)-int(f.items()))
 					if tally(f.Add(new(Batch), items, NoLimit), Refused) > 0 {
 						t.Fatal("an item was refused")
 					}
@@ -39,7 +39,7 @@ func TestBloomBitsPerItem(t *testing.T) {
 		bits      float64
 		lines     int
 	}{{0.01, 2, 10.6, 1}, {0.01, 0, 10.1, 1}, {0.001, 2, 15.4, 2}, {0.0001, 2, 20.6, 2}} {
-		info := newBloom(t, BloomParams{ErrorRate: c.rate, Capacity: 1e6, Expansion: c.expansion}, NoLimit).Info()
+		info := newBloom(t, BloomParams{ErrorRate: c.rate, Capacity: 1e6, Expansion: c.expansion}, NoLimit).Info(new(Batch))
 		if bits := float64(info.Bytes) * 8 / 1e6; bits > c.bits || info.Layers[0].Lines != c.lines {
 			t.Errorf("%+v: got %.2f bits an item in %d lines", c, bits, info.Layers[0].Lines)
 		}

@@ -1,9 +1,6 @@
 package filters
 
-import (
-	"bytes"
-	"encoding/binary"
-)
+import "bytes"
 
 // Builder makes a filter from a header and the contents of its arrays, which
 // start as zeros.
@@ -42,6 +39,17 @@ func (p blueprint) size() (total uint64) {
 	return total
 }
 
+// allocate gives the filter all its memory, or none.
+func (p blueprint) allocate() (err error) {
+	for i, a := range p.filter.arrays() {
+		if *a, err = newArray(p.sizes[i]); err != nil {
+			p.filter.Release()
+			break
+		}
+	}
+	return err
+}
+
 // HeaderBytes validates a header and returns the size of the arrays that it
 // describes, without allocating them.
 func HeaderBytes(header []byte, limit uint64) (uint64, error) {
@@ -64,14 +72,10 @@ func NewBuilder(header []byte, limit uint64) (*Builder, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Builder{filter: plan.filter, arrays: plan.filter.arrays(), remaining: plan.size()}
-	for i, a := range b.arrays {
-		if *a, err = newArray(plan.sizes[i]); err != nil {
-			b.Abandon()
-			return nil, err
-		}
+	if err := plan.allocate(); err != nil {
+		return nil, err
 	}
-	return b, nil
+	return &Builder{filter: plan.filter, arrays: plan.filter.arrays(), remaining: plan.size()}, nil
 }
 
 // SetPage restores a page from a [Delta]. It does not count as a change.
@@ -124,29 +128,3 @@ func (b *Builder) Filter() Filter { return b.filter }
 
 // Abandon frees a filter that was not handed over.
 func (b *Builder) Abandon() { b.filter.Release() }
-
-// headerPart is a struct that is stored as its fields, little-endian, in order.
-type headerPart interface {
-	bloomHeader | layerHeader | cuckooHeader | tableHeader
-}
-
-func appendPart[T headerPart](dst []byte, part T) []byte {
-	dst, _ = binary.Append(dst, le, part) // It fails only for types of no fixed size.
-	return dst
-}
-
-// decodeParts splits a header into its fixed part and one part per sub-filter.
-func decodeParts[Fixed, Sub headerPart](header []byte) (fixed Fixed, subs []Sub, err error) {
-	n, err := binary.Decode(header, le, &fixed)
-	if err != nil {
-		return fixed, nil, malformed("header is cut short")
-	}
-	var sub Sub
-	rest, size := header[n:], binary.Size(sub)
-	if len(rest) == 0 || len(rest)%size != 0 || len(rest)/size > MaxSubFilters {
-		return fixed, nil, malformed("header has the wrong length")
-	}
-	subs = make([]Sub, len(rest)/size)
-	_, err = binary.Decode(rest, le, subs)
-	return fixed, subs, err
-}

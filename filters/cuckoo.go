@@ -57,13 +57,24 @@ type Cuckoo struct {
 	expansion     uint64
 	maxIterations int
 	deleted       uint64
-
-	// Arrays given up since the last FreezeChanges, and those that it took.
-	discarded, discardedTaken []int
+	refused       uint64 // not stored
+	discards
 }
 
 // NewCuckoo makes an empty filter whose arrays take at most limit bytes.
 func NewCuckoo(p CuckooParams, limit uint64) (*Cuckoo, error) {
+	f, err := p.outline(limit)
+	if err == nil {
+		f.tables[0].slots, err = newArray(f.Bytes())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// outline is the filter that p describes, without its memory.
+func (p CuckooParams) outline(limit uint64) (*Cuckoo, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
@@ -80,9 +91,7 @@ func NewCuckoo(p CuckooParams, limit uint64) (*Cuckoo, error) {
 		return nil, err
 	}
 	f.baseBuckets = uint64(buckets)
-	if err := f.addTable(plan); err != nil {
-		return nil, err
-	}
+	f.tables = []*table{f.newTable(plan.Shift, plan.Width)}
 	return f, nil
 }
 
@@ -170,36 +179,7 @@ func (f *Cuckoo) Release() { release(f) }
 // Bytes implements [Filter].
 func (f *Cuckoo) Bytes() (total uint64) {
 	for _, t := range f.tables {
-		total += t.slots.size() + t.overflow.cells.size()
+		total += t.arraySize() + t.overflow.cells.size() + t.counters.nibbles.size()
 	}
 	return total
-}
-
-// CuckooInfo is a Cuckoo filter's geometry and counters.
-type CuckooInfo struct {
-	ErrorRate                                  float64
-	BucketSize, MaxIterations, Expansion, Seed uint64
-	// Items counts the copies held now, Deleted those removed so far.
-	Items, Deleted, Bytes uint64
-	Tables                []TableInfo
-}
-
-// TableInfo describes one table.
-type TableInfo struct {
-	Buckets, Capacity, Items uint64
-	FingerprintBits          int
-}
-
-// Info describes the filter as it is now.
-func (f *Cuckoo) Info() CuckooInfo {
-	info := CuckooInfo{
-		ErrorRate: f.rate, BucketSize: f.bucketSize, MaxIterations: uint64(f.maxIterations),
-		Expansion: f.expansion, Seed: f.seed, Deleted: f.deleted, Bytes: f.Bytes(),
-	}
-	for _, t := range f.tables {
-		items := t.filled + t.overflow.copies
-		info.Items += items
-		info.Tables = append(info.Tables, TableInfo{t.buckets, t.capacity, items, int(t.width)})
-	}
-	return info
 }

@@ -30,6 +30,7 @@ func (f *Cuckoo) add(b *Batch, items [][]byte, ifAbsent bool, limit uint64) []Ou
 			out[done+i] = Yes
 			if err != nil {
 				out[done+i], b.refusal = Refused, err
+				f.refused++
 			}
 		}
 	}
@@ -88,57 +89,4 @@ func (f *Cuckoo) addElsewhere(b *Batch, tried *table, i int, limit uint64) error
 		}
 		b.single(opCuckooGrow, len(f.tables)-1, uint64(plan.Shift), uint64(plan.Width))
 	}
-}
-
-// addRepeats counts n more copies of a fingerprint that t holds. They never
-// take slots: copies crowd one pair of buckets, and would block other items.
-func (f *Cuckoo) addRepeats(b *Batch, t *table, s spot, n, limit uint64) error {
-	e := t.overflow.get(s)
-	if e.copies+n > maxExtraCopies {
-		return ErrRepeatLimit
-	}
-	if e.copies == 0 {
-		if err := f.makeRepeatRoom(b, t, limit); err != nil {
-			return err
-		}
-	}
-	e.copies += n
-	t.writeOverflow(b, e)
-	return nil
-}
-
-// makeRepeatRoom leaves the stash what it may yet need.
-func (f *Cuckoo) makeRepeatRoom(b *Batch, t *table, limit uint64) error {
-	return f.makeOverflowRoom(b, t, maxStashed-t.overflow.stashed, limit)
-}
-
-// makeOverflowRoom readies t's overflow for one more entry, provided that the
-// limit would allow for spare more after it.
-func (f *Cuckoo) makeOverflowRoom(b *Batch, t *table, spare, limit uint64) error {
-	o := &t.overflow
-	if cells := cellsFor(o.entries + 1 + spare); cells > o.size() {
-		if err := checkSize(float64(f.Bytes()+(cells-o.size())*overflowEntrySize), limit); err != nil {
-			return err
-		}
-	}
-	if cells := cellsFor(o.entries + 1); cells > o.size() {
-		return f.writeResize(b, t, cells)
-	}
-	return nil
-}
-
-func (f *Cuckoo) writeResize(b *Batch, t *table, cells uint64) error {
-	err := f.resizeOverflow(t, cells)
-	if err == nil {
-		b.single(opCuckooResize, t.index, cells)
-	}
-	return err
-}
-
-func (f *Cuckoo) resizeOverflow(t *table, cells uint64) error {
-	err := t.overflow.resize(cells)
-	if err == nil {
-		f.discard(2*t.index + 1)
-	}
-	return err
 }

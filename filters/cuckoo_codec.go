@@ -1,7 +1,5 @@
 package filters
 
-import "slices"
-
 // The changes of a Cuckoo filter.
 const (
 	opCuckooSlot     changeOp = 1 // slots and what they now hold
@@ -10,6 +8,8 @@ const (
 	opCuckooGrow     changeOp = 4 // a new table's shift and width
 	opCuckooDrop     changeOp = 5 // the newest table, now empty, is gone
 	opCuckooDeleted  changeOp = 6 // the new total of deletes
+	opCuckooCounter  changeOp = 7 // slots and their counters as they now are
+	opCuckooCounters changeOp = 8 // the new size of a table's counters, which are all zero
 )
 
 type cuckooHeader struct {
@@ -24,6 +24,7 @@ type cuckooHeader struct {
 type tableHeader struct {
 	Shift, Width, Stashed          uint8
 	Filled, Cells, Entries, Copies uint64
+	CounterBytes, Counted          uint64
 }
 
 // AppendHeader implements [Filter].
@@ -34,7 +35,10 @@ func (f *Cuckoo) AppendHeader(dst []byte) []byte {
 	})
 	for _, t := range f.tables {
 		o := &t.overflow
-		dst = appendPart(dst, tableHeader{t.shift, t.width, uint8(o.stashed), t.filled, o.size(), o.entries, o.copies})
+		dst = appendPart(dst, tableHeader{
+			t.shift, t.width, uint8(o.stashed), t.filled, o.size(), o.entries, o.copies,
+			t.counters.nibbles.size(), t.counters.total,
+		})
 	}
 	return dst
 }
@@ -64,10 +68,13 @@ func validCells(cells, entries uint64) bool {
 	return cells&(cells-1) == 0 && cells <= MaxBytes/overflowEntrySize && entries <= cells && cellsFor(entries) <= cells
 }
 
+func (t *table) validCounters(size uint64) bool { return size == 0 || size == t.counterBytes() }
+
 func decodeCuckoo(header []byte) (blueprint, error) {
-	h, tables, err := decodeParts[cuckooHeader, tableHeader](header)
-	if err != nil {
-		return blueprint{}, err
+	r := headerReader{rest: header}
+	h, tables := readPart[cuckooHeader](&r), readSubFilters[tableHeader](&r)
+	if r.err != nil {
+		return blueprint{}, r.err
 	}
 	if !h.valid() {
 		return blueprint{}, malformed("Cuckoo parameters are out of range")
@@ -82,9 +89,13 @@ func decodeCuckoo(header []byte) (blueprint, error) {
 			return blueprint{}, malformed("Cuckoo table is out of range")
 		}
 		t := f.newTable(th.Shift, th.Width)
+		if !t.validCounters(th.CounterBytes) {
+			return blueprint{}, malformed("Cuckoo counters have the wrong size")
+		}
+		t.counters.total = th.Counted
 		t.filled, t.overflow = th.Filled, overflow{entries: th.Entries, stashed: uint64(th.Stashed), copies: th.Copies}
 		f.tables = append(f.tables, t)
-		plan.sizes = append(plan.sizes, t.arraySize(), th.Cells*overflowEntrySize)
+		plan.sizes = append(plan.sizes, t.arraySize(), th.Cells*overflowEntrySize, th.CounterBytes)
 	}
 	return plan, nil
 }
@@ -92,7 +103,7 @@ func decodeCuckoo(header []byte) (blueprint, error) {
 // Apply implements [Filter].
 func (f *Cuckoo) Apply(b *Batch, changes []byte) error {
 	return eachRun(changes, func(op changeOp, index int, body []byte) error {
-		var shift, width, cells uint64
+		var shift, width, size uint64
 		if op == opCuckooGrow && index == len(f.tables) && readFields(body, &shift, &width) {
 			if plan := (tableHeader{Shift: uint8(shift), Width: uint8(width)}); f.canFollow(plan) {
 				return f.addTable(plan)
@@ -102,10 +113,13 @@ func (f *Cuckoo) Apply(b *Batch, changes []byte) error {
 			switch t := f.tables[index]; {
 			case op == opCuckooSlot && t.replaySlots(b, body),
 				op == opCuckooOverflow && t.replayOverflow(body),
+				op == opCuckooCounter && t.replayCounters(body),
 				op == opCuckooDeleted && readFields(body, &f.deleted):
 				return nil
-			case op == opCuckooResize && readFields(body, &cells) && validCells(cells, t.overflow.entries):
-				return f.resizeOverflow(t, cells)
+			case op == opCuckooResize && readFields(body, &size) && validCells(size, t.overflow.entries):
+				return f.resizeOverflow(t, size)
+			case op == opCuckooCounters && readFields(body, &size) && t.validCounters(size) && t.counters.total == 0:
+				return f.resizeCounters(t, size)
 			case op == opCuckooDrop && index > 0 && t == f.newest() && t.entries() == 0:
 				f.dropTable()
 				return nil
@@ -134,6 +148,17 @@ func (t *table) replaySlots(b *Batch, body []byte) bool {
 			t.set(slot, fingerprint)
 			body = body[size:]
 		}
+	}
+	return len(body) == 0
+}
+
+func (t *table) replayCounters(body []byte) bool {
+	for size := t.slotBytes + 1; len(body) >= size && t.counters.exist(); body = body[size:] {
+		slot, n := readShort(body, t.slotBytes), uint64(body[t.slotBytes])
+		if slot >= t.slotCount() || n > maxCounter {
+			return false
+		}
+		t.counters.set(slot, n)
 	}
 	return len(body) == 0
 }
@@ -167,70 +192,11 @@ func (t *table) validEntry(e overflowEntry) bool {
 	return t.validFingerprint(e.fingerprint) && e.pair < t.buckets/2
 }
 
-func (f *Cuckoo) check() error {
-	for _, t := range f.tables {
-		if !t.slotsMatchHeader() || !t.overflowMatchesHeader() {
-			return malformed("Cuckoo table does not match its header")
-		}
-	}
-	return nil
-}
-
-func (t *table) slotsMatchHeader() bool {
-	var filled, withCore uint64
-	for slot := range t.slotCount() {
-		fingerprint := t.get(slot)
-		filled += nonZero(fingerprint)
-		withCore += nonZero(fingerprint & t.coreMask)
-	}
-	return filled == t.filled && withCore == filled
-}
-
-func (t *table) overflowMatchesHeader() bool {
-	o := &t.overflow
-	var seen overflow
-	for e := range o.all {
-		seen.tally(e, 1)
-	}
-	// With the count right there is a free cell, so the searches below end.
-	if seen.entries != o.entries || seen.stashed != o.stashed || seen.copies != o.copies {
-		return false
-	}
-	for cell := range o.size() {
-		e := o.read(cell)
-		if e.copies == 0 {
-			continue
-		}
-		if found, _ := o.search(e); found != cell || !t.validEntry(e) {
-			return false
-		}
-		if s := (spot{2 * e.pair, t.alternate(2*e.pair, e.fingerprint), e.fingerprint}); e.stashed == (t.inSlots(s) == 1) {
-			return false
-		}
-	}
-	return true
-}
-
 func (f *Cuckoo) arrays() []*array {
-	arrays := make([]*array, 0, 2*len(f.tables))
+	arrays := make([]*array, 0, arraysPerTable*len(f.tables))
 	for _, t := range f.tables {
-		arrays = append(arrays, &t.slots, &t.overflow.cells)
+		own := t.arrays()
+		arrays = append(arrays, own[:]...)
 	}
 	return arrays
-}
-
-func (f *Cuckoo) discard(array int) {
-	if at, found := slices.BinarySearch(f.discarded, array); !found {
-		f.discarded = slices.Insert(f.discarded, at, array)
-	}
-}
-
-func (f *Cuckoo) takeDiscarded(again bool) []int {
-	if again {
-		for _, array := range f.discardedTaken {
-			f.discard(array)
-		}
-	}
-	f.discardedTaken, f.discarded = f.discarded, nil
-	return f.discardedTaken
 }

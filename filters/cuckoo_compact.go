@@ -1,11 +1,12 @@
 package filters
 
-// compactionStep is how many slots one call of Compact looks at.
-const compactionStep = 4096
+// compactionStep is how many slots one call of Compact looks at, times the
+// older tables that each may be offered to.
+const compactionStep = 16 * MaxSubFilters
 
 // Compaction is the progress of [Cuckoo.Compact]. The zero value is its start.
 type Compaction struct {
-	drained bool // no more tables can go, and their overflows are being shrunk
+	drained bool // no more tables can go, and the rest are being shrunk
 	table   int
 	slot    uint64
 }
@@ -26,13 +27,21 @@ func (f *Cuckoo) Compact(b *Batch, progress *Compaction, limit uint64) (done boo
 		*progress = Compaction{drained: true}
 	}
 	if progress.table < len(f.tables) {
-		t := f.tables[progress.table]
-		if cells := cellsFor(t.overflow.entries); cells < t.overflow.size() {
-			_ = f.writeResize(b, t, cells) // With no memory for a smaller copy, the overflow stays as it is.
-		}
+		f.shrink(b, f.tables[progress.table])
 	}
 	progress.table++
 	return progress.table >= len(f.tables)
+}
+
+// shrink gives up what t no longer needs for repeats. With no memory for a
+// smaller copy, an array stays as it is.
+func (f *Cuckoo) shrink(b *Batch, t *table) {
+	if cells := cellsFor(t.overflow.entries); cells < t.overflow.size() {
+		_ = f.writeResize(b, t, cells)
+	}
+	if t.counters.exist() && t.counters.total == 0 {
+		_ = f.writeCounters(b, t, 0)
+	}
 }
 
 func (f *Cuckoo) roomBefore(t *table) (room uint64) {
@@ -47,7 +56,7 @@ func (f *Cuckoo) roomBefore(t *table) (room uint64) {
 func (f *Cuckoo) drain(b *Batch, t *table, progress *Compaction, limit uint64) bool {
 	if t.filled > 0 {
 		start := progress.slot
-		for end := min(start+compactionStep, t.slotCount()); progress.slot < end; progress.slot++ {
+		for end := min(start+uint64(compactionStep/max(t.index, 4)), t.slotCount()); progress.slot < end; progress.slot++ {
 			if fingerprint := t.get(progress.slot); fingerprint != 0 && !f.demote(b, t, progress.slot/t.bucketSize, fingerprint, limit) {
 				return false
 			}
@@ -68,15 +77,10 @@ func (f *Cuckoo) demote(b *Batch, from *table, bucket, fingerprint, limit uint64
 	s := spot{bucket, from.alternate(bucket, fingerprint), fingerprint}
 	copies := from.count(s)
 	for _, t := range f.tables[:from.index] {
-		if !f.receive(b, t, t.narrow(s), copies, limit) {
-			continue
+		if f.receive(b, t, t.narrow(s), copies, limit) {
+			from.removeAll(b, s)
+			return true
 		}
-		if e := from.overflow.get(s); e.copies > 0 {
-			e.copies = 0
-			from.writeOverflow(b, e)
-		}
-		from.vacate(b, s)
-		return true
 	}
 	return false
 }
@@ -96,9 +100,9 @@ func (f *Cuckoo) receive(b *Batch, t *table, s spot, copies, limit uint64) bool 
 
 func (f *Cuckoo) dropTable() {
 	t := f.newest()
-	t.slots.release()
-	t.overflow.cells.release()
-	f.discard(2 * t.index)
-	f.discard(2*t.index + 1)
+	for which, a := range t.arrays() {
+		a.release()
+		f.discard(t.arrayIndex(which))
+	}
 	f.tables = f.tables[:t.index]
 }

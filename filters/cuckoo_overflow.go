@@ -58,6 +58,11 @@ func cellsFor(n uint64) uint64 {
 
 func (o *overflow) size() uint64 { return o.cells.size() / overflowEntrySize }
 
+// growthFor is how many more bytes the overflow takes with n more entries.
+func (o *overflow) growthFor(n uint64) uint64 {
+	return (max(cellsFor(o.entries+n), o.size()) - o.size()) * overflowEntrySize
+}
+
 func (o *overflow) read(cell uint64) overflowEntry {
 	return decodeOverflowEntry(o.cells.data[cell*overflowEntrySize:])
 }

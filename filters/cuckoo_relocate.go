@@ -74,7 +74,7 @@ func (t *table) makeRoom(b *Batch, s spot, maxVisits int) uint64 {
 			node := searchNode{t.alternate(bucket, t.get(slot)), slot, at}
 			if free := t.find(node.bucket, 0); free != noSlot {
 				for ; node.parent >= 0; node = b.search[node.parent] {
-					t.write(b, free, t.get(node.slot))
+					t.move(b, node.slot, free)
 					free = node.slot
 				}
 				return free

@@ -1,6 +1,8 @@
 package filters
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"math/bits"
 )
@@ -8,8 +10,9 @@ import (
 const (
 	// The first table's fingerprints, the core of all others, have minWidth to
 	// maxWidth bits. The widest still lies within one 8-byte load at any offset.
-	minWidth = 8
-	maxWidth = 56
+	minWidth            = 8
+	maxWidth            = 56
+	maxFingerprintBytes = 4
 	// maxBuckets lets an overflow entry name a bucket pair in 32 bits.
 	maxBuckets = 1 << 33
 	// firstTableShare of the error rate makes the default 12 bits wide.
@@ -48,14 +51,30 @@ func (f *Cuckoo) coreWidth(next uint8) uint8 {
 	return f.tables[0].width
 }
 
+// fingerprints is how many there are of a width, given that a core is never zero.
+func fingerprints(core, width uint8) float64 { return float64((uint64(1)<<core - 1) << (width - core)) }
+
+// RateForFingerprint is the error rate at which the first table of a filter with
+// p's bucket size and expansion has fingerprints of so many bytes.
+func (p CuckooParams) RateForFingerprint(bytes int64) (float64, error) {
+	if err := cmp.Or(p.Validate(), checkRange("fingerprint size", bytes, 1, maxFingerprintBytes)); err != nil {
+		return 0, err
+	}
+	width := uint8(8 * bytes)
+	full := float64(2*p.BucketSize) / fingerprints(width, width)
+	rate := ceilingFor(full / firstShare(firstTableShare, uint64(p.Expansion)))
+	if rate >= 1 {
+		return 0, fmt.Errorf("fingerprint size %d is too small for bucket size %d: no error rate could be promised", bytes, p.BucketSize)
+	}
+	return rate, nil
+}
+
 // nextWidth is the narrowest fingerprint that keeps the next table within its
 // part of the error rate even with every slot taken.
 func (f *Cuckoo) nextWidth() (uint8, error) {
-	need := float64(2*f.bucketSize) / subFilterRate(f.rate, firstTableShare, len(f.tables))
+	need := float64(2*f.bucketSize) / subFilterRate(f.rate, firstShare(firstTableShare, f.expansion), len(f.tables))
 	for width := uint8(minWidth); width <= maxWidth; width++ {
-		core := f.coreWidth(width)
-		// A core is never zero.
-		if width >= core && float64((uint64(1)<<core-1)<<(width-core)) >= need {
+		if core := f.coreWidth(width); width >= core && fingerprints(core, width) >= need {
 			return width, nil
 		}
 	}
@@ -99,7 +118,7 @@ func (f *Cuckoo) planGrowth(limit uint64) (plan tableHeader, err error) {
 		return plan, ErrNoExpansion
 	}
 	if len(f.tables) == MaxSubFilters {
-		return plan, ErrSubFilterLimit
+		return plan, subFilterLimit(MaxSubFilters)
 	}
 	for step := bits.TrailingZeros64(f.expansion); step >= 0; step-- {
 		if plan, err = f.planTable(float64(f.baseBuckets), f.newest().shift+uint8(step), limit); err == nil {

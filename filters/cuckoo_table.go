@@ -3,7 +3,8 @@ package filters
 import "math/bits"
 
 // table is one sub-filter of a Cuckoo filter: fingerprints packed end to end,
-// where zero is a free slot, and an overflow for copies that have no slot.
+// where zero is a free slot. An overflow and counters hold the copies that have
+// no slot.
 //
 // Deleting after growth is safe only if two items that collide in a newer
 // table collide in every older one. So a newer table's buckets, reduced modulo
@@ -12,6 +13,7 @@ import "math/bits"
 type table struct {
 	slots    array
 	overflow overflow
+	counters counters
 	index    int // among the filter's tables
 
 	capacity uint64
@@ -44,6 +46,20 @@ type site struct {
 
 const noSlot = ^uint64(0)
 
+// A table's arrays, in their stored order.
+const (
+	slotArray = iota
+	overflowArray
+	counterArray
+	arraysPerTable
+)
+
+func (t *table) arrays() [arraysPerTable]*array {
+	return [...]*array{slotArray: &t.slots, overflowArray: &t.overflow.cells, counterArray: &t.counters.nibbles}
+}
+
+func (t *table) arrayIndex(which int) int { return t.index*arraysPerTable + which }
+
 // newTable works out the geometry of the filter's next table. It has no memory yet.
 func (f *Cuckoo) newTable(shift, width uint8) *table {
 	t := &table{
@@ -69,6 +85,9 @@ func (f *Cuckoo) newTable(shift, width uint8) *table {
 
 func (t *table) slotCount() uint64 { return t.buckets * t.bucketSize }
 func (t *table) arraySize() uint64 { return uint64(tableBytes(float64(t.slotCount()), t.width)) }
+
+// copies counts every add that the table holds.
+func (t *table) copies() uint64 { return t.filled + t.overflow.copies + t.counters.total }
 
 // entries counts what can cause a false positive. Repeats cannot.
 func (t *table) entries() uint64 { return t.filled + t.overflow.stashed }
@@ -173,9 +192,18 @@ func (t *table) present(b *Batch, items itemSet) (found itemSet) {
 	return found
 }
 
-// count is how many copies of the fingerprint the table holds. At most one has a slot.
+// count is how many copies of the fingerprint the table holds.
 func (t *table) count(s spot) uint64 {
-	return t.inSlots(s) + t.overflow.get(s).copies
+	n := t.inSlots(s)
+	if t.counters.total > 0 && n > 0 {
+		n += t.counters.get(t.slotOf(s))
+	}
+	return n + t.overflow.get(s).copies
+}
+
+// slotOf returns the one slot that holds the fingerprint, or noSlot.
+func (t *table) slotOf(s spot) uint64 {
+	return min(t.find(s.bucket, s.fingerprint), t.find(s.other, s.fingerprint))
 }
 
 // find returns a bucket's first slot that holds fingerprint, or noSlot. With 0
@@ -209,29 +237,48 @@ func (t *table) set(slot, fingerprint uint64) {
 func (t *table) write(b *Batch, slot, fingerprint uint64) {
 	t.set(slot, fingerprint)
 	b.run(opCuckooSlot, t.index)
-	n := len(b.changes)
-	changes := le.AppendUint64(b.changes, slot)[:n+t.slotBytes]
-	b.changes = le.AppendUint64(changes, fingerprint)[:n+t.slotBytes+t.widthBytes]
+	b.appendShort(slot, t.slotBytes, fingerprint, t.widthBytes)
 }
 
-// remove takes one copy of the fingerprint away. The overflow goes first, so
-// that a count of repeats never outlives the slot that makes it visible.
+// move copies a fingerprint to another slot, and takes its counter along.
+func (t *table) move(b *Batch, from, to uint64) {
+	t.write(b, to, t.get(from))
+	if n := t.counters.get(from); n > 0 {
+		t.writeCounter(b, to, n)
+		t.writeCounter(b, from, 0)
+	}
+}
+
+// remove takes one copy of the fingerprint away. The slot goes last, so that a
+// count of repeats never outlives the slot that makes it visible.
 func (t *table) remove(b *Batch, s spot) bool {
 	if e := t.overflow.get(s); e.copies > 0 {
 		e.copies--
 		t.writeOverflow(b, e)
 		return true
 	}
-	return t.vacate(b, s)
-}
-
-// vacate frees the fingerprint's slot, if it has one.
-func (t *table) vacate(b *Batch, s spot) bool {
-	slot := min(t.find(s.bucket, s.fingerprint), t.find(s.other, s.fingerprint))
-	if slot != noSlot {
+	slot := t.slotOf(s)
+	if slot == noSlot {
+		return false
+	}
+	if n := t.counters.get(slot); n > 0 {
+		t.writeCounter(b, slot, n-1)
+	} else {
 		t.write(b, slot, 0)
 	}
-	return slot != noSlot
+	return true
+}
+
+// removeAll takes every copy of the fingerprint away.
+func (t *table) removeAll(b *Batch, s spot) {
+	if e := t.overflow.get(s); e.copies > 0 {
+		e.copies = 0
+		t.writeOverflow(b, e)
+	}
+	if slot := t.slotOf(s); slot != noSlot {
+		t.writeCounter(b, slot, 0)
+		t.write(b, slot, 0)
+	}
 }
 
 func (t *table) writeOverflow(b *Batch, e overflowEntry) {

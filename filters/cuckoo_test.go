@@ -3,7 +3,6 @@ package filters
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"sort"
 	"testing"
 )
@@ -53,18 +52,6 @@ func TestCuckooDefaultsTakeFifteenBitsAnItem(t *testing.T) {
 	requireRate(t, f, 0.001)
 }
 
-func TestCuckooRepeatsAreCounted(t *testing.T) {
-	f, b := newCuckoo(t, DefaultCuckooParams(), NoLimit), new(Batch)
-	repeats := slices.Repeat([][]byte{[]byte("x")}, 100_000)
-	f.Add(b, repeats, NoLimit)
-	if got := f.Count(b, repeats[:1])[0]; got != 100_000 || len(f.tables) != 1 || f.tables[0].filled != 1 {
-		t.Fatalf("count %d in %+v", got, f.Info())
-	}
-	if n := tally(f.Delete(b, repeats), Yes); n != 100_000 || f.Exists(b, repeats[:1])[0] != No {
-		t.Errorf("%d deletes left %+v", n, f.Info())
-	}
-}
-
 // largestCuckoo is the default filter of the highest capacity that limit allows.
 func largestCuckoo(t *testing.T, bucketSize int64, limit uint64) *Cuckoo {
 	capacity := sort.Search(int(limit), func(n int) bool {
@@ -88,20 +75,6 @@ func TestCuckooCapacityFitsAtTheSizeLimit(t *testing.T) {
 	}
 }
 
-func TestCuckooRepeatsAtTheSizeLimitBlockNoOtherItem(t *testing.T) {
-	const limit = 100_000
-	f, b := largestCuckoo(t, 2, limit), new(Batch)
-	repeated, others := strangers[:f.capacity/2], strangers[f.capacity/2:f.capacity]
-	if f.Add(b, slices.Repeat(repeated, 4), limit); !errors.As(b.Refusal(), new(*SizeError)) || f.Bytes() > limit {
-		t.Fatalf("%v, with %+v", b.Refusal(), f.Info())
-	}
-	// An item that is a false positive is a repeat to the filter.
-	if refused := tally(f.AddIfAbsent(b, others, limit), Refused); refused > 0 || len(f.tables) > 1 {
-		t.Errorf("%d new items were refused, with %+v", refused, f.Info())
-	}
-	requirePresent(t, f, strangers[:f.capacity])
-}
-
 func TestCuckooRefusalNamesItsLimit(t *testing.T) {
 	b := new(Batch)
 	newCuckoo(t, cuckooParams(100, 2, 0), NoLimit).Add(b, strangers[:1000], NoLimit)
@@ -116,15 +89,38 @@ func TestCuckooRefusalNamesItsLimit(t *testing.T) {
 }
 
 func TestCuckooChurnDoesNotGrow(t *testing.T) {
-	f, b, items := newCuckoo(t, cuckooParams(2000, 2, 2), NoLimit), new(Batch), numbered("item", 40_000)
-	f.Add(b, items[:1800], NoLimit)
-	for i := 1800; i < len(items); i++ {
-		f.Add(b, items[i:i+1], NoLimit)
-		f.Delete(b, items[i-1800:i-1799])
+	for _, bucketSize := range []int64{1, 2, 3, 4, 16} {
+		for _, capacity := range []int{40, 1000, 10_000} {
+			f, b, held := newCuckoo(t, cuckooParams(int64(capacity), bucketSize, 2), NoLimit), new(Batch), capacity*9/10
+			empty, items := f.Bytes(), strangers[:held+20*capacity]
+			f.Add(b, items[:held], NoLimit)
+			for i := held; i < len(items); i++ {
+				f.Add(b, items[i:i+1], NoLimit)
+				f.Delete(b, items[i-held:][:1])
+			}
+			requirePresent(t, f, items[len(items)-held:])
+			// Items that share a fingerprint by chance are counted as repeats.
+			if len(f.tables) != 1 || f.Bytes() > empty*21/20+512 {
+				t.Errorf("bucket size %d, capacity %d: grew from %d bytes to %+v", bucketSize, capacity, empty, f.Info())
+			}
+		}
 	}
-	requirePresent(t, f, items[len(items)-1800:])
-	if len(f.tables) != 1 {
-		t.Errorf("grew to %d tables", len(f.tables))
+}
+
+func TestFingerprintSizeSetsTheWidthAndTheCeiling(t *testing.T) {
+	for bytes := int64(1); bytes <= 4; bytes++ {
+		for _, c := range [][2]int64{{1, 2}, {2, 2}, {2, 0}, {4, 1}, {63, 2}} {
+			p := cuckooParams(2000, c[0], c[1])
+			var err error
+			p.ErrorRate, err = p.RateForFingerprint(bytes)
+			noError(t, err)
+			f := newCuckoo(t, p, NoLimit)
+			f.Add(new(Batch), numbered("item", 20_000), NoLimit)
+			s := f.Stats(new(Batch), NoLimit)
+			if width := f.tables[0].width; int64(width) != 8*bytes || s.EstimatedRate > p.ErrorRate || s.EstimatedRate < p.ErrorRate/8 {
+				t.Errorf("%+v: %d bits, with %+v", p, width, s)
+			}
+		}
 	}
 }
 

@@ -11,11 +11,13 @@ import (
 var (
 	ErrNonScaling      = errors.New("non scaling filter is full")
 	ErrNoExpansion     = errors.New("it has no free slot, and EXPANSION 0 forbids growth")
-	ErrSubFilterLimit  = fmt.Errorf("it has reached the limit of %d sub-filters", MaxSubFilters)
+	ErrSubFilterLimit  = errors.New("it has reached the limit on sub-filters")
 	ErrRateUnreachable = errors.New("a 64-bit hash cannot deliver this error rate for so many items")
 	ErrRepeatLimit     = fmt.Errorf("an item can be repeated at most %d times", uint64(maxExtraCopies))
 	ErrBucketLimit     = fmt.Errorf("a table can have at most %d buckets", uint64(maxBuckets))
 )
+
+func subFilterLimit(n int) error { return fmt.Errorf("%w, which is %d", ErrSubFilterLimit, n) }
 
 // ErrMalformed is wrapped by errors about a header, array or change that no
 // filter could have produced.

@@ -50,6 +50,8 @@ type Filter interface {
 	Bytes() uint64
 	// Exists answers Yes for each item that may be present, and No for the rest.
 	Exists(b *Batch, items [][]byte) []Outcome
+	// Stats reports how the filter is doing, given the limit that its adds will have.
+	Stats(b *Batch, limit uint64) Stats
 	// AppendHeader appends everything about the filter but its arrays' contents.
 	AppendHeader(dst []byte) []byte
 	// Apply repeats the [Batch.Changes] of an operation on a filter in the state

@@ -4,35 +4,57 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"testing"
+	"time"
 )
 
-// sample is a grown filter of each kind, with the header that it began with
+// sample is a filter that has been through every kind of change, with the header that it began with
 // and the changes since.
 type sample struct {
 	filter          Filter
 	header, changes []byte
 }
 
-func samples(t testing.TB) []sample {
+func samples(t testing.TB) (all []sample) {
 	items, b := numbered("item", 300), new(Batch)
-	bloom := newBloom(t, BloomParams{ErrorRate: 0.01, Capacity: 100, Expansion: 2, Seed: new(uint64(42))}, NoLimit)
-	p := cuckooParams(100, 2, 2)
-	p.Seed = new(uint64(42))
-	cuckoo := newCuckoo(t, p, NoLimit)
-	all := []sample{{filter: bloom, header: bloom.AppendHeader(nil)}, {filter: cuckoo, header: cuckoo.AppendHeader(nil)}}
-	bloom.Add(b, items, NoLimit)
-	all[0].changes = slices.Clone(b.Changes())
-	cuckoo.Add(b, slices.Concat(items, items[:10]), NoLimit)
-	all[1].changes = slices.Clone(b.Changes())
+	record := func(f Filter, steps ...func()) {
+		s := sample{filter: f, header: f.AppendHeader(nil)}
+		for _, step := range steps {
+			step()
+			s.changes = append(s.changes, b.Changes()...)
+		}
+		all = append(all, s)
+	}
+	bp := BloomParams{ErrorRate: 0.01, Capacity: 100, Expansion: 2, Seed: new(uint64(42))}
+	bloom, merged := newBloom(t, bp, NoLimit), newBloom(t, bp, NoLimit)
+	record(bloom, func() { bloom.Add(b, items, NoLimit) })
+	record(merged, func() {
+		var u Union
+		noError(t, errors.Join(u.Include(merged), u.Include(bloom), u.Check(), u.Store(b, merged, NoLimit)))
+	})
+
+	bp.Window = 2
+	window := newBloom(t, bp, NoLimit)
+	record(window, func() { window.Add(b, items, NoLimit) }, func() {
+		b.Clock = func() Instant { return Instant{Wall: time.Second} }
+		window.Add(b, items[:50], NoLimit)
+	})
+
+	cp := cuckooParams(100, 2, 2)
+	cp.Seed = bp.Seed
+	cuckoo := newCuckoo(t, cp, NoLimit)
+	record(cuckoo,
+		func() { cuckoo.Add(b, slices.Concat(items, slices.Repeat(items[:10], 20)), NoLimit) },
+		func() { cuckoo.Delete(b, items[5:15]) })
 	return all
 }
 
 // Stored filters depend on the hash and on where each bit goes. A change here
 // is a new format version.
 func TestLayoutIsPinned(t *testing.T) {
-	want := []string{"a52f518b2f835596dbc4242b", "eb03ad23ba2e85590ba90d7f"}
+	want := []string{"95c3a9e9ac19c1ee7b3d246a", "14f34c1dec25eb9742f933d2", "553df2f07d38a504fd7ba049", "634daed64f2c209ccdec7fc6"}
 	for i, s := range samples(t) {
 		if got := fmt.Sprintf("%.12x", sha256.Sum256(slices.Concat(contents(s.filter), s.changes))); got != want[i] {
 			t.Errorf("%v: got %s, want %s", s.filter.Kind(), got, want[i])
@@ -65,13 +87,12 @@ func FuzzBuilder(f *testing.F) {
 			return
 		}
 		var b Batch
-		var added []Outcome
-		switch filter := builder.Filter().(type) {
-		case *Bloom:
-			added = slices.Clone(filter.Add(&b, strangers[:200], 1<<20))
-		case *Cuckoo:
-			added = slices.Clone(filter.Add(&b, strangers[:200], 1<<20))
-			compact(filter, &b, 1<<20, func() {})
+		added := slices.Clone(builder.Filter().(growable).Add(&b, strangers[:200], 1<<20))
+		if cuckoo, ok := builder.Filter().(*Cuckoo); ok {
+			compact(cuckoo, &b, 1<<20, func() {})
+		}
+		if s := builder.Filter().Stats(&b, 1<<20); math.IsNaN(s.EstimatedRate + s.Fill) {
+			t.Fatalf("got %+v", s)
 		}
 		for i, present := range builder.Filter().Exists(&b, strangers[:200]) {
 			if added[i] != Refused && present != Yes {

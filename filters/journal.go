@@ -43,6 +43,13 @@ func (j *journal) single(op changeOp, subFilter int, fields ...uint64) {
 	j.endRun()
 }
 
+// appendShort adds two numbers to the open run, each cut to a length in bytes.
+func (j *journal) appendShort(first uint64, firstBytes int, second uint64, secondBytes int) {
+	n := len(j.changes) + firstBytes
+	changes := le.AppendUint64(j.changes, first)[:n]
+	j.changes = le.AppendUint64(changes, second)[:n+secondBytes]
+}
+
 func (j *journal) startRun(tag uint64) {
 	j.endRun()
 	j.runTag, j.runStart = tag, len(j.changes)

@@ -105,6 +105,26 @@ func (v *View) Read(dst []byte, offset uint64) []byte {
 	return dst[:n]
 }
 
+// discards remembers which arrays a filter has replaced or dropped: since the
+// last FreezeChanges, and those that it took.
+type discards struct{ fresh, taken []int }
+
+func (d *discards) discard(array int) {
+	if at, found := slices.BinarySearch(d.fresh, array); !found {
+		d.fresh = slices.Insert(d.fresh, at, array)
+	}
+}
+
+func (d *discards) takeDiscarded(again bool) []int {
+	if again {
+		for _, array := range d.taken {
+			d.discard(array)
+		}
+	}
+	d.taken, d.fresh = d.fresh, nil
+	return d.taken
+}
+
 // Delta is what changed in a filter between two calls of [FreezeChanges].
 type Delta struct {
 	frozen

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 )
 
@@ -79,6 +80,16 @@ func (a *arguments) integer(what string) int64 {
 		a.fail(fmt.Errorf("%s must be an integer, not %s", what, quote(arg)))
 	}
 	return n
+}
+
+// seed takes any 64 bits, so that it takes whatever STATS reports.
+func (a *arguments) seed() *uint64 {
+	arg := a.next("seed")
+	n, err := strconv.ParseUint(string(arg), 10, 64)
+	if err != nil {
+		a.fail(fmt.Errorf("seed must be an integer from 0 to %d, not %s", uint64(math.MaxUint64), quote(arg)))
+	}
+	return &n
 }
 
 func (a *arguments) number(what string) float64 {

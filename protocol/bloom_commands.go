@@ -12,7 +12,7 @@ import (
 var bloomCommands = append([]command{
 	{
 		Help: Help{
-			Name: "BF.RESERVE", Syntax: "key error_rate capacity [EXPANSION n] [NONSCALING]",
+			Name: "BF.RESERVE", Syntax: "key error_rate capacity [EXPANSION n] [NONSCALING] [SEED n] [WINDOW seconds]",
 			Summary: "Make an empty Bloom filter", Writes: true,
 		},
 		minArgs: 3, maxArgs: anyNumber, keys: oneKey, run: bloomReserve,
@@ -27,10 +27,16 @@ var bloomCommands = append([]command{
 	},
 	{
 		Help: Help{
-			Name: "BF.INSERT", Syntax: "key [CAPACITY n] [ERROR rate] [EXPANSION n] [NOCREATE] [NONSCALING] ITEMS item [item ...]",
+			Name:    "BF.INSERT",
+			Syntax:  "key [CAPACITY n] [ERROR rate] [EXPANSION n] [NOCREATE] [NONSCALING] [SEED n] [WINDOW seconds] ITEMS item [item ...]",
 			Summary: "Add items, with options for a filter that has to be made", Writes: true,
 		},
 		minArgs: 3, maxArgs: anyNumber, keys: oneKey, run: bloomInsert,
+	},
+	{
+		Help:    Help{Name: "BF.MERGE", Syntax: "destination source [source ...]", Summary: "Add the items of other filters", Writes: true},
+		minArgs: 2, maxArgs: anyNumber, keys: allKeys,
+		run: func(s *session, tx *engine.Tx, args [][]byte) error { return s.ok(tx.BloomMerge(args[0], args[1:])) },
 	},
 	{
 		Help:    Help{Name: "BF.CARD", Syntax: "key", Summary: "Count the adds that were new"},
@@ -58,6 +64,12 @@ func (o *bloomOptions) read(a *arguments, option []byte) {
 		o.Expansion, o.expansionGiven = a.integer("expansion"), true
 	case "NONSCALING":
 		o.nonScaling = true
+	case "SEED":
+		o.Seed = a.seed()
+	case "WINDOW":
+		if o.Window = a.integer("window"); o.Window < 1 {
+			a.fail(errors.New("window must be at least 1 second"))
+		}
 	default:
 		a.unknown()
 	}
@@ -165,8 +177,8 @@ func bloomDebug(s *session, args [][]byte) error {
 		return err
 	})
 	s.out.Array(1 + len(info.Layers))
-	s.out.BulkString(fmt.Sprintf("size:%d error:%g expansion:%d seed:%d digest:%x",
-		info.Items, info.ErrorRate, info.Expansion, info.Seed, digest))
+	s.out.BulkString(fmt.Sprintf("size:%d error:%g expansion:%d window:%d seed:%d digest:%x",
+		info.Items, info.ErrorRate, info.Expansion, info.Window, info.Seed, digest))
 	for _, l := range info.Layers {
 		s.out.BulkString(fmt.Sprintf("bytes:%d bits:%d hashes:%d lines:%d capacity:%d size:%d",
 			l.Bytes, 8*l.Bytes, l.Hashes, l.Lines, l.Capacity, l.Items))

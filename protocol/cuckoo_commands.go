@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -14,7 +15,7 @@ const cuckooInsertSyntax = "key [CAPACITY n] [NOCREATE] ITEMS item [item ...]"
 var cuckooCommands = append([]command{
 	{
 		Help: Help{
-			Name: "CF.RESERVE", Syntax: "key capacity [BUCKETSIZE n] [MAXITERATIONS n] [EXPANSION n]",
+			Name: "CF.RESERVE", Syntax: "key capacity [BUCKETSIZE n] [MAXITERATIONS n] [EXPANSION n] [ERROR rate | FINGERPRINTSIZE bytes] [SEED n]",
 			Summary: "Make an empty Cuckoo filter", Writes: true,
 		},
 		minArgs: 2, maxArgs: anyNumber, keys: oneKey, run: cuckooReserve,
@@ -61,6 +62,8 @@ var cuckooCommands = append([]command{
 func cuckooReserve(s *session, tx *engine.Tx, args [][]byte) error {
 	a, p := arguments{rest: args[1:]}, filters.DefaultCuckooParams()
 	p.Capacity = a.integer("capacity")
+	var rateGiven bool
+	var fingerprintBytes *int64
 	for a.more() {
 		switch string(a.option()) {
 		case "BUCKETSIZE":
@@ -69,9 +72,23 @@ func cuckooReserve(s *session, tx *engine.Tx, args [][]byte) error {
 			p.MaxIterations = a.integer("max iterations")
 		case "EXPANSION":
 			p.Expansion = a.integer("expansion")
+		case "ERROR":
+			p.ErrorRate, rateGiven = a.number("error rate"), true
+		case "FINGERPRINTSIZE":
+			fingerprintBytes = new(a.integer("fingerprint size"))
+		case "SEED":
+			p.Seed = a.seed()
 		default:
 			a.unknown()
 		}
+	}
+	if fingerprintBytes != nil {
+		if rateGiven {
+			a.fail(errors.New("give either ERROR or FINGERPRINTSIZE, since each sets the other"))
+		}
+		var err error
+		p.ErrorRate, err = p.RateForFingerprint(*fingerprintBytes)
+		a.fail(err)
 	}
 	if a.fail(p.Validate()); a.err != nil {
 		return a.err

@@ -26,6 +26,7 @@ func sharedCommands(prefix string, kind filters.Kind) []command {
 			Help:    Help{Name: prefix + "MEXISTS", Syntax: "key item [item ...]", Summary: "Say for each item whether it may be present"},
 			minArgs: 2, maxArgs: anyNumber, keys: oneKey, run: asArray(exists),
 		},
+		statsCommand(prefix, kind),
 		{
 			Help:    Help{Name: prefix + "SCANDUMP", Syntax: "key iterator", Summary: "Return the next chunk of a dump", NeedsServer: true},
 			minArgs: 2, maxArgs: 2, keys: oneKey,
@@ -94,27 +95,4 @@ func (s *session) writeAdded(tx *engine.Tx, outcomes []filters.Outcome) {
 		refused.Error("ERR Filter is full: " + reason.Error()) // Programs look for the phrase.
 	}
 	s.writeOutcomes(outcomes, s.out.Booleans(), refused.Buf)
-}
-
-// infoField is one line of an INFO reply.
-type infoField struct {
-	name  string
-	value uint64
-	null  bool
-}
-
-func (s *session) writeInfo(fields []infoField) {
-	s.out.Map(len(fields))
-	for _, field := range fields {
-		s.out.Simple(field.name)
-		s.writeInfoValue(field)
-	}
-}
-
-func (s *session) writeInfoValue(field infoField) {
-	if field.null {
-		s.out.Null()
-	} else {
-		s.out.Uint(field.value)
-	}
 }

@@ -27,6 +27,8 @@ func formatHuman(v resp.Value, indent string) string {
 		return "(error) " + escape(v.Text)
 	case resp.Integer:
 		return "(integer) " + v.Text
+	case resp.Double:
+		return "(double) " + v.Text
 	case resp.Bulk:
 		return strconv.Quote(v.Text)
 	case resp.Boolean:
@@ -77,6 +79,10 @@ func formatJSON(v resp.Value) string {
 	switch v.Type {
 	case resp.Integer:
 		return v.Text
+	case resp.Double:
+		if json.Valid([]byte(v.Text)) { // JSON has no infinity.
+			return v.Text
+		}
 	case resp.Boolean:
 		return boolText(v)
 	case resp.Null:

@@ -16,6 +16,7 @@ const (
 	Simple  Type = '+'
 	Error   Type = '-'
 	Integer Type = ':'
+	Double  Type = ','
 	Bulk    Type = '$'
 	Array   Type = '*'
 	Map     Type = '%'
@@ -26,7 +27,7 @@ const (
 // Value is a reply.
 type Value struct {
 	Type Type
-	// Text is a string, an error, an integer's digits, or a boolean's "t" or "f".
+	// Text is a string, an error, a number's digits, or a boolean's "t" or "f".
 	Text string
 	// Elements are an array's values, or a map's keys and values in turn.
 	Elements []Value
@@ -49,7 +50,8 @@ func readValue(r *bufio.Reader, depth int) (Value, error) {
 	switch {
 	case !ended || depth > maxDepth:
 	case v.Type == Simple, v.Type == Error, v.Type == Null,
-		v.Type == Integer && numberErr == nil, v.Type == Boolean && (text == "t" || text == "f"):
+		v.Type == Integer && numberErr == nil, v.Type == Double && isDouble(text),
+		v.Type == Boolean && (text == "t" || text == "f"):
 		v.Text = text
 		return v, nil
 	case aggregate && n == -1:
@@ -59,6 +61,11 @@ func readValue(r *bufio.Reader, depth int) (Value, error) {
 		return v, err
 	}
 	return Value{}, ProtocolError(fmt.Sprintf("unexpected reply %.40q", line))
+}
+
+func isDouble(text string) bool {
+	_, err := strconv.ParseFloat(text, 64)
+	return err == nil
 }
 
 func (v *Value) readContents(r *bufio.Reader, n int64, depth int) error {
@@ -91,6 +98,16 @@ func (v Value) FirstError() (text string, found bool) {
 		}
 	}
 	return v.Text, v.Type == Error
+}
+
+// Field returns the text of a map's value, in RESP2 or RESP3. It is empty if there is none.
+func (v Value) Field(name string) string {
+	for i := 0; i+1 < len(v.Elements); i += 2 {
+		if v.Elements[i].Text == name {
+			return v.Elements[i+1].Text
+		}
+	}
+	return ""
 }
 
 // Client sends one command at a time, and never sends one twice.

@@ -24,6 +24,16 @@ func (w *Writer) Int(n int64) { w.Buf = redcon.AppendInt(w.Buf, n) }
 // Uint writes an integer below 2^63.
 func (w *Writer) Uint(n uint64) { w.Int(int64(n)) }
 
+// Double writes a finite number, which in RESP2 is a string.
+func (w *Writer) Double(x float64) {
+	text := strconv.FormatFloat(x, 'g', -1, 64)
+	if !w.RESP3 {
+		w.BulkString(text)
+		return
+	}
+	w.Buf = append(append(append(w.Buf, ','), text...), "\r\n"...)
+}
+
 // Bulk writes a binary string.
 func (w *Writer) Bulk(b []byte) { w.Buf = redcon.AppendBulk(w.Buf, b) }
 

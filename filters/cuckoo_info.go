@@ -1,0 +1,81 @@
+package filters
+
+import "slices"
+
+// CuckooInfo is a Cuckoo filter's geometry and counters.
+type CuckooInfo struct {
+	ErrorRate                                  float64
+	BucketSize, MaxIterations, Expansion, Seed uint64
+	// Items counts the copies held now, Deleted those removed so far.
+	Items, Deleted, Bytes uint64
+	Tables                []TableInfo
+}
+
+// TableInfo describes one table.
+type TableInfo struct {
+	Buckets, Capacity, Items uint64
+	FingerprintBits          int
+}
+
+// Info describes the filter as it is now.
+func (f *Cuckoo) Info() CuckooInfo {
+	info := CuckooInfo{
+		ErrorRate: f.rate, BucketSize: f.bucketSize, MaxIterations: uint64(f.maxIterations),
+		Expansion: f.expansion, Seed: f.seed, Deleted: f.deleted, Bytes: f.Bytes(),
+	}
+	for _, t := range f.tables {
+		info.Items += t.copies()
+		info.Tables = append(info.Tables, TableInfo{t.buckets, t.capacity, t.copies(), int(t.width)})
+	}
+	return info
+}
+
+// Stats implements [Filter].
+func (f *Cuckoo) Stats(_ *Batch, limit uint64) Stats {
+	s := Stats{ErrorRate: f.rate, Bytes: f.Bytes(), SubFilters: len(f.tables), Refused: f.refused, Seed: f.seed}
+	var entries uint64
+	for _, t := range f.tables {
+		// An item goes into a table only if no other matches it, so the rates add up.
+		s.EstimatedRate += t.rateWith(t.entries())
+		s.Items, s.Capacity, entries = s.Items+t.copies(), s.Capacity+t.capacity, entries+t.entries()
+		s.Room += t.capacity - min(t.capacity, t.entries())
+	}
+	s.Fill = float64(entries) / float64(s.Capacity)
+	s.Room += f.futureCapacity(s.EstimatedRate, limit)
+	return s
+}
+
+// rateWith is the table's exact false positive rate when it has so many entries.
+func (t *table) rateWith(entries uint64) float64 {
+	return float64(entries) / float64(t.buckets/2) / fingerprints(t.coreWidth, t.width)
+}
+
+// chanceBytes is about how much memory the items that fill t take as repeats,
+// because they are false positives of t or of older tables with that rate.
+func (t *table) chanceBytes(olderRate float64) uint64 {
+	collisions := float64(t.capacity) * (olderRate + t.rateWith(t.capacity)/2)
+	return min(cellsFor(uint64(collisions))*overflowEntrySize, t.counterBytes()*3/2)
+}
+
+// futureCapacity is that of the tables that the filter can yet grow.
+func (f *Cuckoo) futureCapacity(rate float64, limit uint64) (capacity uint64) {
+	grown := *f
+	grown.tables = slices.Clone(f.tables)
+	for plan, err := grown.planGrowth(limit); err == nil; plan, err = grown.planGrowth(limit) {
+		t := grown.newTable(plan.Shift, plan.Width)
+		grown.tables, capacity = append(grown.tables, t), capacity+t.capacity
+		limit -= min(limit, t.chanceBytes(rate))
+		rate += t.rateWith(t.capacity)
+	}
+	return capacity
+}
+
+// Plan sizes the filter that [NewCuckoo] would make, and fails where that would.
+func (p CuckooParams) Plan(limit uint64) (Plan, error) {
+	f, err := p.outline(limit)
+	if err != nil {
+		return Plan{}, err
+	}
+	t := f.newest()
+	return Plan{Bytes: f.Bytes() + t.chanceBytes(0), RateAtCapacity: t.rateWith(t.capacity)}, nil
+}

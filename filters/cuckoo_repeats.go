@@ -1,0 +1,77 @@
+package filters
+
+// addRepeats counts n more copies of a fingerprint that t holds. They never
+// take slots: copies crowd one pair of buckets, and would block other items.
+func (f *Cuckoo) addRepeats(b *Batch, t *table, s spot, n, limit uint64) error {
+	e := t.overflow.get(s)
+	if e.copies+n > maxExtraCopies {
+		return ErrRepeatLimit
+	}
+	if e.copies == 0 {
+		// With no entry, the fingerprint is not stashed, so it has a slot.
+		slot := t.slotOf(s)
+		if sum := t.counters.get(slot) + n; sum <= maxCounter && f.useCounters(b, t, limit) {
+			t.writeCounter(b, slot, sum)
+			return nil
+		}
+		if err := f.makeRepeatRoom(b, t, limit); err != nil {
+			return err
+		}
+	}
+	e.copies += n
+	t.writeOverflow(b, e)
+	return nil
+}
+
+// useCounters reports whether t has counters. It makes them when its overflow
+// would otherwise have to double, to over half their size.
+func (f *Cuckoo) useCounters(b *Batch, t *table, limit uint64) bool {
+	if t.counters.exist() {
+		return true
+	}
+	o, size := &t.overflow, t.counterBytes()
+	return 4*o.cells.size() > size && o.growthFor(1+t.stashRoom()) > 0 &&
+		f.checkRoom(size+o.growthFor(t.stashRoom()), limit) == nil &&
+		f.writeCounters(b, t, size) == nil
+}
+
+// stashRoom is how many entries the stash may yet need, which repeats leave to it.
+func (t *table) stashRoom() uint64 { return maxStashed - t.overflow.stashed }
+
+func (f *Cuckoo) makeRepeatRoom(b *Batch, t *table, limit uint64) error {
+	return f.makeOverflowRoom(b, t, t.stashRoom(), limit)
+}
+
+// makeOverflowRoom readies t's overflow for one more entry, provided that the
+// limit would allow for spare more after it.
+func (f *Cuckoo) makeOverflowRoom(b *Batch, t *table, spare, limit uint64) error {
+	o := &t.overflow
+	if err := f.checkRoom(o.growthFor(1+spare), limit); err != nil || o.growthFor(1) == 0 {
+		return err
+	}
+	return f.writeResize(b, t, cellsFor(o.entries+1))
+}
+
+// checkRoom lets a filter that is over a lowered limit use the memory that it has.
+func (f *Cuckoo) checkRoom(more, limit uint64) error {
+	if more == 0 {
+		return nil
+	}
+	return checkSize(float64(f.Bytes()+more), limit)
+}
+
+func (f *Cuckoo) writeResize(b *Batch, t *table, cells uint64) error {
+	err := f.resizeOverflow(t, cells)
+	if err == nil {
+		b.single(opCuckooResize, t.index, cells)
+	}
+	return err
+}
+
+func (f *Cuckoo) resizeOverflow(t *table, cells uint64) error {
+	err := t.overflow.resize(cells)
+	if err == nil {
+		f.discard(t.arrayIndex(overflowArray))
+	}
+	return err
+}
