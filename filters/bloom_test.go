@@ -46,6 +46,18 @@ func TestBloomBitsPerItem(t *testing.T) {
 	}
 }
 
+func TestBloomReachesAllOfAVeryLargeLayer(t *testing.T) {
+	f, err := BloomParams{ErrorRate: 0.01, Capacity: 1e10}.outline(NoLimit)
+	noError(t, err)
+	var quarters [4]int
+	for hash := range uint64(4000) {
+		quarters[4*f.newest().lineOffset(hash, 0)/f.Bytes()]++
+	}
+	if f.Bytes() < 8<<30 || slices.Min(quarters[:]) < 900 {
+		t.Errorf("the quarters of %d bytes got %v items", f.Bytes(), quarters)
+	}
+}
+
 func TestBloomRefusalChangesNothing(t *testing.T) {
 	const limit = 20_000
 	var tooBig *SizeError

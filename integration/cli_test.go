@@ -1,8 +1,11 @@
 package integration
 
 import (
+	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -29,6 +32,7 @@ var (
 	writeSteps = []cliStep{
 		{"BF.RESERVE docs:bloom 0.01 1000", outcome{stdout: "OK\n"}},
 		{"BF.MADD docs:bloom alice bob", outcome{stdout: "1\n1\n"}},
+		{"CF.RESERVE c 1024 SEED 1", outcome{stdout: "OK\n"}},
 		{"CF.INSERT c ITEMS --json -p -p", outcome{stdout: "1\n1\n1\n"}},
 		{"BF.INSERT one CAPACITY 1 NONSCALING ITEMS a b", outcome{"1\nERR non scaling filter is full\n", "is full", 1}},
 		{"FFKV.CHECKPOINT", outcome{stdout: "OK\n"}},
@@ -40,6 +44,8 @@ var (
 		{"-3 --json BF.INFO docs:bloom", outcome{
 			stdout: `{"Capacity":1000,"Size":1408,"Number of filters":1,"Number of items inserted":3,"Expansion rate":2}` + "\n",
 		}},
+		{"-3 --json CF.STATS c", outcome{stdout: `{"error_rate":0.002,"estimated_error_rate":1.541e-06,"items":3,"capacity":1024,"fill":0.001953,` +
+			`"bytes":1974,"bits_per_item":5264,"sub_filters":1,"refused_inserts":0,"seed":"1","items_until_limit":16776190}` + "\n"}},
 		{"CF.COUNT c -p", outcome{stdout: "2\n"}},
 		{"CF.INFO docs:bloom", outcome{"", "WRONGTYPE", 1}},
 		{"--json NOPE", outcome{`{"error":"ERR unknown command 'NOPE'"}` + "\n", "unknown command", 1}},
@@ -97,13 +103,38 @@ func TestShellCanCarryADump(t *testing.T) {
 	f.requireAll(t, to.client(3), items)
 }
 
-func TestBenchRunsAloneAndChecksItsAnswers(t *testing.T) {
-	if _, err := os.Stat("/proc/self/stat"); err != nil {
-		t.Skip("ffkv-bench reads CPU time from /proc")
+func TestPlanGivesCommandsThatAServerTakes(t *testing.T) {
+	var choices []struct {
+		Type, Reserve, Problem string
+		Bytes                  float64
 	}
-	got := run(t, "ffkv-bench", "--ffkv", filepath.Join(binDir, "ffkv"), "--dir", t.TempDir(),
-		"--capacity", "100000", "--rounds", "1", "--rows", "1,000 items a command$|add, pipelines of 32|one connection")
-	if got.status != 0 || strings.Count(got.stdout, "| Bloom ") != 4 || strings.Count(got.stdout, "| Cuckoo ") != 4 {
-		t.Errorf("got %+v", got)
+	got := run(t, "ffkv-cli", "plan", "--items", "5e7", "--error", "0.01", "--item-bytes", "10", "--json")
+	if noError(t, json.Unmarshal([]byte(got.stdout), &choices)); len(choices) != 3 || choices[2].Bytes != 5e8 {
+		t.Fatalf("got %+v", got)
+	}
+	bloom, cuckoo := choices[0], choices[1]
+	runSteps(t, []string{"-p", start(t).port()},
+		cliStep{cuckoo.Reserve, outcome{"", "max_filter_bytes", 1}},
+		cliStep{bloom.Reserve, outcome{stdout: "OK\n"}},
+		cliStep{"BF.INFO key SIZE", outcome{stdout: fmt.Sprintf("%.0f\n", bloom.Bytes)}},
+	)
+	advice := regexp.MustCompile(`--max-filter-bytes \w+`).FindString(cuckoo.Problem)
+	if bloom.Problem != "" || advice == "" {
+		t.Fatalf("got %+v", choices)
+	}
+	runSteps(t, []string{"-p", start(t, strings.Fields(advice)...).port()}, cliStep{cuckoo.Reserve, outcome{stdout: "OK\n"}})
+	runSteps(t, []string{"plan"},
+		cliStep{"--items 100", outcome{"", "needs --items and --error", 2}},
+		cliStep{"--items 100 --error 5", outcome{"", "between 0 and 1", 2}},
+		cliStep{"--items 1.5 --error 0.1", outcome{"", "whole number", 2}},
+	)
+}
+
+func TestManualShowsWhatPlanPrints(t *testing.T) {
+	const line = "plan --items 10000000 --error 0.001"
+	manual, err := os.ReadFile("../docs/sizing.md")
+	noError(t, err)
+	if got := run(t, "ffkv-cli", strings.Fields(line)...); !strings.Contains(string(manual), "$ ffkv-cli "+line+"\n"+got.stdout+"```") {
+		t.Errorf("the manual lacks\n%s", got.stdout)
 	}
 }

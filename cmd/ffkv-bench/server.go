@@ -21,34 +21,28 @@ const (
 	startTime = 10 * time.Second
 )
 
+// durability is ffkv's name for a mode.
+type durability string
+
+const (
+	volatile durability = ""
+	everysec durability = "everysec"
+	strict   durability = "strict"
+)
+
 // product is a server that can be measured.
 type product struct {
 	name, path string
-	args       func(port, dir string, strict bool) []string
+	args       func(port, dir string, d durability) []string
 }
 
 func ffkvProduct(path string) product {
-	return product{"ffkv", path, func(port, dir string, strict bool) []string {
-		durability := "everysec"
-		if strict {
-			durability = "strict"
+	return product{"ffkv", path, func(port, dir string, d durability) []string {
+		args := []string{"--bind", net.JoinHostPort(host, port), "--max-filter-bytes", "128GiB"}
+		if d == volatile {
+			return args
 		}
-		return []string{"--bind", net.JoinHostPort(host, port), "--data-dir", dir, "--durability", durability, "--max-filter-bytes", "128GiB"}
-	}}
-}
-
-// peerProduct has the same durability as ffkv, and is spared snapshots and
-// rewrites of its log.
-func peerProduct(path, module string, threads int) product {
-	return product{"peer", path, func(port, dir string, strict bool) []string {
-		fsync := "everysec"
-		if strict {
-			fsync = "always"
-		}
-		return []string{
-			"--bind", host, "--port", port, "--dir", dir, "--loadmodule", module, "--io-threads", strconv.Itoa(threads),
-			"--appendonly", "yes", "--appendfsync", fsync, "--save", "", "--auto-aof-rewrite-percentage", "0",
-		}
+		return append(args, "--data-dir", dir, "--durability", string(d))
 	}}
 }
 
@@ -59,7 +53,7 @@ type server struct {
 	log          bytes.Buffer
 }
 
-func (p product) start(ctx context.Context, parent string, strict bool) (*server, error) {
+func (p product) start(ctx context.Context, parent string, d durability) (*server, error) {
 	probe, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
 	if err != nil {
 		return nil, err
@@ -72,7 +66,7 @@ func (p product) start(ctx context.Context, parent string, strict bool) (*server
 	if s.dir, err = os.MkdirTemp(parent, "ffkv-bench"); err != nil {
 		return nil, err
 	}
-	s.process = exec.CommandContext(ctx, p.path, p.args(port, s.dir, strict)...)
+	s.process = exec.CommandContext(ctx, p.path, p.args(port, s.dir, d)...)
 	s.process.Stdout, s.process.Stderr = &s.log, &s.log
 	if err := s.process.Start(); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(s.dir))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 )
 
@@ -17,52 +16,27 @@ const (
 	maxFalsePositives = 0.05
 )
 
-// filter is the commands of one filter type, up to the items.
-type filter struct {
-	name                 string
-	reserve              func(capacity string) []string
-	add, addMany         []string
-	lookup, lookupMany   []string
-	addsCanAnswerPresent bool
-}
-
-var filterTypes = []filter{
-	{
-		name:    "Bloom",
-		reserve: func(capacity string) []string { return []string{"BF.RESERVE", key, "0.01", capacity} },
-		add:     []string{"BF.ADD", key}, addMany: []string{"BF.MADD", key},
-		lookup: []string{"BF.EXISTS", key}, lookupMany: []string{"BF.MEXISTS", key},
-		addsCanAnswerPresent: true,
-	},
-	{
-		name:    "Cuckoo",
-		reserve: func(capacity string) []string { return []string{"CF.RESERVE", key, capacity} },
-		add:     []string{"CF.ADD", key}, addMany: []string{"CF.INSERT", key, "ITEMS"},
-		lookup: []string{"CF.EXISTS", key}, lookupMany: []string{"CF.MEXISTS", key},
-	},
-}
-
 // shape is how clients send their items.
 type shape struct {
 	name                              string
 	perCommand, pipeline, connections int
 	// share is how many items are timed, as a part of the capacity.
-	share  float64
-	strict bool
+	share      float64
+	durability durability
 }
 
 var (
-	bulk   = shape{"1,000 items a command", 1000, 1, 16, 1, false}
+	bulk   = shape{"1,000 items a command", 1000, 1, 16, 1, everysec}
 	shapes = []shape{
 		bulk,
-		{"100 items a command", 100, 1, 16, 0.5, false},
-		{"pipelines of 256", 1, 256, 16, 0.25, false},
-		{"pipelines of 32", 1, 32, 16, 0.15, false},
-		{"no pipeline, 50 connections", 1, 1, 50, 0.015, false},
-		{"1,000 items a command, strict", 1000, 1, 16, 1, true},
-		{"pipelines of 256, strict", 1, 256, 16, 0.25, true},
-		{"no pipeline, 50 connections, strict", 1, 1, 50, 0.01, true},
-		{"no pipeline, one connection, strict", 1, 1, 1, 0.0005, true},
+		{"100 items a command", 100, 1, 16, 0.5, everysec},
+		{"pipelines of 256", 1, 256, 16, 0.25, everysec},
+		{"pipelines of 32", 1, 32, 16, 0.15, everysec},
+		{"no pipeline, 50 connections", 1, 1, 50, 0.015, everysec},
+		{"1,000 items a command, strict", 1000, 1, 16, 1, strict},
+		{"pipelines of 256, strict", 1, 256, 16, 0.25, strict},
+		{"no pipeline, 50 connections, strict", 1, 1, 50, 0.01, strict},
+		{"no pipeline, one connection, strict", 1, 1, 1, 0.0005, strict},
 	}
 )
 
@@ -78,7 +52,7 @@ func workloads() (all []workload) {
 	for _, s := range shapes {
 		for _, f := range filterTypes {
 			all = append(all, workload{f, s, false})
-			if !s.strict {
+			if s.durability != strict {
 				all = append(all, workload{f, s, true})
 			}
 		}
@@ -96,13 +70,13 @@ func (w workload) String() string {
 func (w workload) command() []string {
 	switch many := w.shape.perCommand > 1; {
 	case w.lookup && many:
-		return w.filter.lookupMany
+		return w.filter.lookupMany(key)
 	case w.lookup:
-		return w.filter.lookup
+		return w.filter.lookup(key)
 	case many:
-		return w.filter.addMany
+		return w.filter.addMany(key)
 	}
-	return w.filter.add
+	return w.filter.add(key)
 }
 
 type result struct {
@@ -113,12 +87,12 @@ type result struct {
 
 // measure runs one round on a fresh server.
 func (w workload) measure(ctx context.Context, p product, dir string, capacity int) (_ result, err error) {
-	s, err := p.start(ctx, dir, w.shape.strict)
+	s, err := p.start(ctx, dir, w.shape.durability)
 	if err != nil {
 		return result{}, err
 	}
 	defer func() { err = errors.Join(err, s.stop()) }()
-	if err := s.do(w.filter.reserve(strconv.Itoa(capacity))...); err != nil {
+	if err := s.do(append([]string{w.filter.prefix + "RESERVE", key}, w.filter.reserve(0, capacity)...)...); err != nil {
 		return result{}, err
 	}
 	capacity -= capacity % bulk.perCommand
@@ -151,7 +125,7 @@ func (w workload) check(t tally) error {
 	case w.lookup:
 		return nil
 	}
-	if no := t.no[0] + t.no[1]; no > 0 && (!w.filter.addsCanAnswerPresent || float64(no) > maxFalsePositives*float64(t.items())) {
+	if no := t.no[0] + t.no[1]; no > 0 && (w.filter != bloom || float64(no) > maxFalsePositives*float64(t.items())) {
 		return fmt.Errorf("%d of %d new items were not added", no, t.items())
 	}
 	return nil

@@ -26,9 +26,11 @@ const (
 )
 
 const usage = `Usage: ffkv-cli [OPTION...] COMMAND [ARG...]
+       ffkv-cli plan --items N --error RATE
 
 Run one command against an ffkv server, or against a data directory that no
-server holds. Everything after the options is passed as typed.
+server holds. Everything after the options is passed as typed. plan helps to
+choose and size a filter.
 
   ffkv-cli BF.ADD seen alice
   ffkv-cli --data-dir data -3 --json BF.INFO seen
@@ -59,7 +61,7 @@ func (o *options) flags() *pflag.FlagSet {
 	flags.StringVarP(&o.port, "port", "p", protocol.DefaultPort, "server `PORT`")
 	flags.StringVar(&o.dir, "data-dir", "", "use the data in `DIR` instead of a server")
 	limit := o.local.Flags().Lookup("max-filter-bytes")
-	limit.Usage += ", with --data-dir"
+	limit.Usage += ", with --data-dir or plan"
 	flags.AddFlag(limit)
 	flags.BoolVarP(&o.resp3, "resp3", "3", false, "use RESP3, which has booleans and maps")
 	flags.BoolVar(&o.json, "json", false, "print the reply as JSON")
@@ -79,6 +81,8 @@ func run(args []string, stdout *os.File) (status int, err error) {
 		return printed(stdout, "ffkv-cli "+version.String()+"\n")
 	case flags.NArg() == 0:
 		err = errors.New("no command given")
+	case flags.Arg(0) == "plan":
+		return o.plan(flags, flags.Args()[1:], stdout)
 	case flags.Changed("data-dir") && o.dir == "":
 		err = errors.New("--data-dir is empty")
 	case o.dir != "" && (flags.Changed("host") || flags.Changed("port")):
