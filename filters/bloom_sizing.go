@@ -18,6 +18,10 @@ const (
 	lineOverhead = 1.045
 	// firstLayerShare is large because most filters never grow.
 	firstLayerShare = 0.8
+	// A layer for n items is sized for n + margin×√n, because the rate of a small
+	// one varies from seed to seed. With 3, one seed in 50,000 passes its ceiling
+	// for the worst shape and size; with 4, none of 100,000 did.
+	margin = 4.0
 )
 
 // bloomShape is how a layer reaches an error rate: an item sets probes bits
@@ -73,15 +77,14 @@ func itemsPerLine(rate float64, rounds, probes int) float64 {
 	return model.counted(load)
 }
 
-// lines is the size of a layer for capacity items. The margin keeps tiny
-// layers, whose rate varies from seed to seed, under the ceiling.
+// lines is the size of a layer for capacity items.
 func (s *bloomShape) lines(capacity float64) float64 {
-	return math.Ceil((capacity + 2*math.Sqrt(capacity)) / s.itemsPerLine)
+	return math.Ceil((capacity + margin*math.Sqrt(capacity)) / s.itemsPerLine)
 }
 
 // capacity is the inverse of lines.
 func (s *bloomShape) capacity(lines float64) float64 {
-	root := math.Sqrt(lines*s.itemsPerLine+1) - 1
+	root := math.Sqrt(lines*s.itemsPerLine+margin*margin/4) - margin/2
 	return math.Floor(root * root)
 }
 

@@ -54,7 +54,7 @@ func samples(t testing.TB) (all []sample) {
 // Stored filters depend on the hash and on where each bit goes. A change here
 // is a new format version.
 func TestLayoutIsPinned(t *testing.T) {
-	want := []string{"95c3a9e9ac19c1ee7b3d246a", "14f34c1dec25eb9742f933d2", "553df2f07d38a504fd7ba049", "634daed64f2c209ccdec7fc6"}
+	want := []string{"ddc65ffb4744abf33c6b4dd3", "b6212ab4594d62f111b9ec89", "0469ed290ff33a6d3e74a75f", "634daed64f2c209ccdec7fc6"}
 	for i, s := range samples(t) {
 		if got := fmt.Sprintf("%.12x", sha256.Sum256(slices.Concat(contents(s.filter), s.changes))); got != want[i] {
 			t.Errorf("%v: got %s, want %s", s.filter.Kind(), got, want[i])

@@ -42,21 +42,23 @@ func TestEstimatedRateIsTheMeasuredOne(t *testing.T) {
 
 // A small filter's rate varies from seed to seed, and its estimate is exact.
 func TestEverySeedOfASmallFilterKeepsTheCeiling(t *testing.T) {
-	for _, rate := range []float64{0.5, 0.1, 0.01, 0.001, 0.0001, 0.000001} {
+	for _, rate := range []float64{0.5, 0.1, 0.01, 0.006, 0.001, 0.0001, 0.000001} {
 		for _, expansion := range []int64{0, 2} {
 			// Each capacity is the most that its number of lines takes.
 			shape := shapeFor((&Bloom{rate: rate, expansion: uint16(expansion)}).layerRate(0))
 			for _, lines := range []float64{1, 2, 3, 5, 10, 30, 100} {
-				capacity, worst, over := int64(shape.capacity(lines)), 0.0, 0
-				for seed := range uint64(200) {
+				capacity, worst := int64(shape.capacity(lines)), 0.0
+				seeds := uint64(2000 / lines)
+				if rate == 0.006 && lines == 3 {
+					seeds = 20_000 // Seven bits in one of few lines vary the most.
+				}
+				for seed := range seeds {
 					f := newBloom(t, BloomParams{ErrorRate: rate, Capacity: capacity, Expansion: expansion, Seed: &seed}, NoLimit)
-					f.Add(new(Batch), strangers[:2*capacity], f.Bytes())
-					if worst = max(worst, f.newest().estimatedRate()); f.newest().estimatedRate() > rate {
-						over++
-					}
+					f.Add(new(Batch), strangers[:capacity*3/2], f.Bytes())
+					worst = max(worst, f.newest().estimatedRate())
 				}
 				if worst > rate {
-					t.Errorf("rate %g, capacity %d, expansion %d: %d seeds are over, one by a factor of %.2f", rate, capacity, expansion, over, worst/rate)
+					t.Errorf("rate %g, capacity %d, expansion %d: a seed is over by a factor of %.2f", rate, capacity, expansion, worst/rate)
 				}
 			}
 		}

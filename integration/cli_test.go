@@ -42,7 +42,7 @@ var (
 		{"-3 --json BF.EXISTS docs:bloom alice", outcome{stdout: "true\n"}},
 		{"--json BF.MEXISTS docs:bloom carol dave", outcome{stdout: "[1,0]\n"}},
 		{"-3 --json BF.INFO docs:bloom", outcome{
-			stdout: `{"Capacity":1000,"Size":1408,"Number of filters":1,"Number of items inserted":3,"Expansion rate":2}` + "\n",
+			stdout: `{"Capacity":1000,"Size":1472,"Number of filters":1,"Number of items inserted":3,"Expansion rate":2}` + "\n",
 		}},
 		{"-3 --json CF.STATS c", outcome{stdout: `{"error_rate":0.002,"estimated_error_rate":1.541e-06,"items":3,"capacity":1024,"fill":0.001953,` +
 			`"bytes":1974,"bits_per_item":5264,"sub_filters":1,"refused_inserts":0,"seed":"1","items_until_limit":16776190}` + "\n"}},
