@@ -81,6 +81,7 @@ func (o Options) withDefaults() Options {
 	if o.Clock == nil {
 		o.Clock = systemClock()
 	}
+	o.Clock = steady(o.Clock)
 	return o
 }
 

@@ -49,14 +49,30 @@ func (f *Bloom) Stats(b *Batch, limit uint64) Stats {
 	for _, layers := range f.stacks() {
 		s.SubFilters += len(layers)
 	}
-	for _, layers := range now.stacks() {
-		for i := range layers {
-			s.EstimatedRate += (1 - s.EstimatedRate) * layers[i].estimatedRate()
-		}
-	}
+	s.EstimatedRate = now.estimatedRate()
 	s.Fill = float64(countOf(now.layers)) / float64(s.Capacity)
 	s.Room = now.newest().capacity - now.newest().count + now.futureCapacity(limit)
 	return s
+}
+
+func (f *Bloom) estimatedRate() (rate float64) {
+	// Each generation has at most one layer of a shape and place.
+	type place struct {
+		index int
+		shape layerHeader
+	}
+	alike := map[place][]*layer{}
+	for _, layers := range f.stacks() {
+		for i := range layers {
+			if p := (place{i, layers[i].header().empty()}); layers[i].count > 0 {
+				alike[p] = append(alike[p], &layers[i])
+			}
+		}
+	}
+	for _, layers := range alike {
+		rate += (1 - rate) * jointRate(layers)
+	}
+	return rate
 }
 
 // atPresent is the filter as the next add will find it, for reading only: the

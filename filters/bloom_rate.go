@@ -72,15 +72,54 @@ const censusLines = 8192
 
 // estimatedRate takes a time that does not grow with the layer.
 func (l *layer) estimatedRate() float64 {
-	switch {
-	case l.count == 0:
-		return 0
-	case l.lines > censusLines:
+	if l.lines > censusLines {
 		return l.expectedRate(l.count)
 	}
 	var c census
 	c.add(l.bits.data)
 	return c.rate(l)
+}
+
+// jointRate is the chance that any of some layers of one shape has a false
+// positive. An item in several of them sets the same bits in each, so they
+// have many of their false positives in common.
+func jointRate(layers []*layer) (rate float64) {
+	for _, l := range layers {
+		rate += l.estimatedRate()
+	}
+	if len(layers) == 1 {
+		return rate
+	}
+	// Inclusion-exclusion over their first lines gives the part that is left.
+	var joint, separate float64
+	for subset := uint(1); subset < 1<<len(layers); subset++ {
+		common := commonRate(layers, subset)
+		if bits.OnesCount(subset) == 1 {
+			separate += common
+		}
+		joint -= common * math.Pow(-1, float64(bits.OnesCount(subset)))
+	}
+	if separate == 0 {
+		return rate
+	}
+	return rate * joint / separate
+}
+
+// commonRate is the chance of a false positive in all the layers that subset has a bit for.
+func commonRate(layers []*layer, subset uint) float64 {
+	var c census
+	var line [lineBytes]byte
+	for offset := uint64(0); offset < min(layers[0].lines, censusLines)*lineBytes; offset += lineBytes {
+		for i := 0; i < lineBytes; i += 8 {
+			word := ^uint64(0)
+			for rest := subset; rest != 0; rest &= rest - 1 {
+				word &= le.Uint64(layers[bits.TrailingZeros(rest)].line(offset)[i:])
+			}
+			le.PutUint64(line[i:], word)
+		}
+		c.add(line[:])
+	}
+	return c.rate(layers[0])
 }
 
 // census counts lines by how many of their bits are set.
@@ -97,21 +136,23 @@ func (c *census) add(lines []byte) {
 }
 
 // mean is the mean, over all lines, of the part that is set, to a power.
-func (c *census) mean(l *layer, power uint8) (mean float64) {
+func (c *census) mean(power uint8) float64 {
+	var sum, total float64
 	for set, lines := range c {
 		if lines > 0 {
-			mean += math.Pow(float64(set)/lineBits, float64(power)) * float64(lines) / float64(l.lines)
+			sum += math.Pow(float64(set)/lineBits, float64(power)) * float64(lines)
+			total += float64(lines)
 		}
 	}
-	return mean
+	return sum / total
 }
 
 // rate is the exact false positive rate of a layer like l with these lines.
-func (c *census) rate(l *layer) float64 { return math.Pow(c.mean(l, l.probes), float64(l.rounds)) }
+func (c *census) rate(l *layer) float64 { return math.Pow(c.mean(l.probes), float64(l.rounds)) }
 
 // count estimates how many items a layer like l has counted to get these lines.
 func (c *census) count(l *layer) float64 {
 	m, lines := l.model(), float64(l.lines)
-	choices := math.Log1p(-min(c.mean(l, 1), 1-1e-12)) / math.Log1p(-m.hit[1]/lines)
+	choices := math.Log1p(-min(c.mean(1), 1-1e-12)) / math.Log1p(-m.hit[1]/lines)
 	return math.Round(m.counted(choices/lines) * lines)
 }

@@ -55,7 +55,8 @@ func newWindow(seconds uint32) *window {
 func (w *window) half() time.Duration { return time.Duration(w.seconds) * time.Second / 2 }
 
 // time follows the wall clock, so that downtime counts, but never goes back.
-// While the wall clock is behind it, it runs on with the uptime.
+// While the wall clock is behind it, as it may be for a filter from another
+// machine or process, it runs on with the uptime.
 func (w *window) time(now Instant) time.Duration {
 	return min(max(now.Wall, now.Uptime+w.lead, time.Duration(w.period)*w.half()), maxTime)
 }

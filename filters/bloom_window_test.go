@@ -3,6 +3,7 @@ package filters
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -89,8 +90,10 @@ func TestWindowAgreesWithTheTimesOfAdds(t *testing.T) {
 			if got, want := f.Info(&f.b).Items, tally(present, Yes); got != uint64(want) {
 				t.Fatalf("seed %d: counts %d items, but holds %d", seed, got, want)
 			}
-			if step%3 == 0 {
-				store.save(t, FreezeChanges(f.Bloom, false))
+			if step%5 == 3 {
+				FreezeChanges(f.Bloom, false).Release() // A checkpoint fails.
+			} else if step%5 == 0 {
+				store.save(t, FreezeChanges(f.Bloom, step > 0))
 				store.requireHolds(t, contents(f.Bloom))
 			}
 		}
@@ -149,6 +152,24 @@ func TestWindowTakesBurstsAndKeepsItsRate(t *testing.T) {
 		}
 		if f.add(strangers[:1]); f.Bytes() != reserved {
 			t.Errorf("%+v: keeps %d bytes of expired growth", c, f.Bytes()-reserved)
+		}
+	}
+}
+
+func TestWindowEstimateAllowsForItemsThatRecur(t *testing.T) {
+	items := numbered("item", 1_800_000)
+	// The largest capacity has more lines than a census reads.
+	for _, c := range []struct{ capacity, held int }{{20_000, 20_000}, {2000, 20_000}, {600_000, 600_000}} {
+		for _, fresh := range []int{0, c.held / 10, c.held} {
+			f := newTimed(t, 0.03, int64(c.capacity), 2)
+			for half := range generations {
+				f.pass(testWindow / 2)
+				f.add(items[half*fresh:][:c.held])
+			}
+			measured := float64(f.holds(strangers)) / float64(len(strangers))
+			if estimate := f.Stats(&f.b, NoLimit).EstimatedRate; math.Abs(estimate/measured-1) > 0.15 {
+				t.Errorf("%+v, %d of them new each time: estimated %g, measured %g", c, fresh, estimate, measured)
+			}
 		}
 	}
 }

@@ -85,12 +85,11 @@ func (p CuckooParams) outline(limit uint64) (*Cuckoo, error) {
 	if p.Expansion > 0 {
 		f.expansion = 1 << bits.Len64(uint64(p.Expansion-1))
 	}
-	buckets := firstBuckets(float64(p.Capacity), f.bucketSize)
-	plan, err := f.planTable(buckets, 0, limit)
+	f.baseBuckets = uint64(min(firstBuckets(float64(p.Capacity), f.bucketSize), math.MaxInt64))
+	plan, err := f.planTable(0, limit)
 	if err != nil {
 		return nil, err
 	}
-	f.baseBuckets = uint64(buckets)
 	f.tables = []*table{f.newTable(plan.Shift, plan.Width)}
 	return f, nil
 }

@@ -41,7 +41,7 @@ func (t *table) overflowMatchesHeader() bool {
 		if found, _ := o.search(e); found != cell || !t.validEntry(e) {
 			return false
 		}
-		if s := (spot{2 * e.pair, t.alternate(2*e.pair, e.fingerprint), e.fingerprint}); e.stashed == (t.inSlots(s) == 1) {
+		if e.stashed == (t.inSlots(t.spotAt(2*e.pair, e.fingerprint)) == 1) {
 			return false
 		}
 	}

@@ -27,10 +27,33 @@ func (f *Cuckoo) Compact(b *Batch, progress *Compaction, limit uint64) (done boo
 		*progress = Compaction{drained: true}
 	}
 	if progress.table < len(f.tables) {
-		f.shrink(b, f.tables[progress.table])
+		t := f.tables[progress.table]
+		if f.drainCounters(b, t, progress, limit) {
+			return false
+		}
+		f.shrink(b, t)
 	}
-	progress.table++
+	progress.table, progress.slot = progress.table+1, 0
 	return progress.table >= len(f.tables)
+}
+
+// drainCounters moves the next of t's counters to its overflow, if so few are
+// left that it has a better place for them. It reports whether it moved on.
+func (f *Cuckoo) drainCounters(b *Batch, t *table, progress *Compaction, limit uint64) bool {
+	left := t.counters.total
+	if left == 0 || counterRatio*cellsFor(t.overflow.entries+left)*overflowEntrySize > t.counterBytes() {
+		return false
+	}
+	start := progress.slot
+	for end := min(start+compactionStep, t.slotCount()); progress.slot < end; progress.slot++ {
+		if n := t.counters.get(progress.slot); n > 0 {
+			if f.addToOverflow(b, t, t.spotAt(progress.slot/t.bucketSize, t.get(progress.slot)), n, limit) != nil {
+				return false
+			}
+			t.writeCounter(b, progress.slot, 0)
+		}
+	}
+	return progress.slot > start
 }
 
 // shrink gives up what t no longer needs for repeats. With no memory for a
@@ -74,7 +97,7 @@ func (f *Cuckoo) drain(b *Batch, t *table, progress *Compaction, limit uint64) b
 // demote moves every copy of a fingerprint to an older table, where it matches
 // all the items that it matched before.
 func (f *Cuckoo) demote(b *Batch, from *table, bucket, fingerprint, limit uint64) bool {
-	s := spot{bucket, from.alternate(bucket, fingerprint), fingerprint}
+	s := from.spotAt(bucket, fingerprint)
 	copies := from.count(s)
 	for _, t := range f.tables[:from.index] {
 		if f.receive(b, t, t.narrow(s), copies, limit) {

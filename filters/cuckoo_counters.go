@@ -1,7 +1,11 @@
 package filters
 
-// maxCounter is what the 4 bits of a counter hold.
-const maxCounter = 15
+const (
+	// maxCounter is what the 4 bits of a counter hold.
+	maxCounter = 15
+	// An overflow gives way to counters once they are under counterRatio times its size.
+	counterRatio = 4
+)
 
 // counters holds a small number of repeats for each slot of a table. A table
 // gets them once so many of its items are repeated that overflow entries, at

@@ -45,18 +45,6 @@ func (f *Cuckoo) Stats(_ *Batch, limit uint64) Stats {
 	return s
 }
 
-// rateWith is the table's exact false positive rate when it has so many entries.
-func (t *table) rateWith(entries uint64) float64 {
-	return float64(entries) / float64(t.buckets/2) / fingerprints(t.coreWidth, t.width)
-}
-
-// chanceBytes is about how much memory the items that fill t take as repeats,
-// because they are false positives of t or of older tables with that rate.
-func (t *table) chanceBytes(olderRate float64) uint64 {
-	collisions := float64(t.capacity) * (olderRate + t.rateWith(t.capacity)/2)
-	return min(cellsFor(uint64(collisions))*overflowEntrySize, t.counterBytes()*3/2)
-}
-
 // futureCapacity is that of the tables that the filter can yet grow.
 func (f *Cuckoo) futureCapacity(rate float64, limit uint64) (capacity uint64) {
 	grown := *f
@@ -64,7 +52,7 @@ func (f *Cuckoo) futureCapacity(rate float64, limit uint64) (capacity uint64) {
 	for plan, err := grown.planGrowth(limit); err == nil; plan, err = grown.planGrowth(limit) {
 		t := grown.newTable(plan.Shift, plan.Width)
 		grown.tables, capacity = append(grown.tables, t), capacity+t.capacity
-		limit -= min(limit, t.chanceBytes(rate))
+		limit -= min(limit, t.repeatBytes(uint64(t.collisions(rate))))
 		rate += t.rateWith(t.capacity)
 	}
 	return capacity
@@ -77,5 +65,5 @@ func (p CuckooParams) Plan(limit uint64) (Plan, error) {
 		return Plan{}, err
 	}
 	t := f.newest()
-	return Plan{Bytes: f.Bytes() + t.chanceBytes(0), RateAtCapacity: t.rateWith(t.capacity)}, nil
+	return Plan{Bytes: f.Bytes() + t.repeatBytes(uint64(t.collisions(0))), RateAtCapacity: t.rateWith(t.capacity)}, nil
 }

@@ -3,17 +3,23 @@ package filters
 // addRepeats counts n more copies of a fingerprint that t holds. They never
 // take slots: copies crowd one pair of buckets, and would block other items.
 func (f *Cuckoo) addRepeats(b *Batch, t *table, s spot, n, limit uint64) error {
-	e := t.overflow.get(s)
-	if e.copies+n > maxExtraCopies {
-		return ErrRepeatLimit
-	}
-	if e.copies == 0 {
-		// With no entry, the fingerprint is not stashed, so it has a slot.
+	// With no entry, the fingerprint is not stashed, so it has a slot.
+	if t.overflow.get(s).copies == 0 {
 		slot := t.slotOf(s)
 		if sum := t.counters.get(slot) + n; sum <= maxCounter && f.useCounters(b, t, limit) {
 			t.writeCounter(b, slot, sum)
 			return nil
 		}
+	}
+	return f.addToOverflow(b, t, s, n, limit)
+}
+
+func (f *Cuckoo) addToOverflow(b *Batch, t *table, s spot, n, limit uint64) error {
+	e := t.overflow.get(s)
+	if e.copies+n > maxExtraCopies {
+		return ErrRepeatLimit
+	}
+	if e.copies == 0 {
 		if err := f.makeRepeatRoom(b, t, limit); err != nil {
 			return err
 		}
@@ -24,13 +30,13 @@ func (f *Cuckoo) addRepeats(b *Batch, t *table, s spot, n, limit uint64) error {
 }
 
 // useCounters reports whether t has counters. It makes them when its overflow
-// would otherwise have to double, to over half their size.
+// is large, and would otherwise have to double.
 func (f *Cuckoo) useCounters(b *Batch, t *table, limit uint64) bool {
 	if t.counters.exist() {
 		return true
 	}
 	o, size := &t.overflow, t.counterBytes()
-	return 4*o.cells.size() > size && o.growthFor(1+t.stashRoom()) > 0 &&
+	return counterRatio*o.cells.size() > size && o.growthFor(1+t.stashRoom()) > 0 &&
 		f.checkRoom(size+o.growthFor(t.stashRoom()), limit) == nil &&
 		f.writeCounters(b, t, size) == nil
 }

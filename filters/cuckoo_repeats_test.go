@@ -20,7 +20,7 @@ func TestCuckooRepeatsAreCounted(t *testing.T) {
 
 func TestCuckooRepeatsAtTheSizeLimitBlockNoOtherItem(t *testing.T) {
 	const limit = 100_000
-	f, b := largestCuckoo(t, 2, limit), new(Batch)
+	f, b := largestCuckoo(t, 0.002, 2, limit), new(Batch)
 	repeated, others := strangers[:f.capacity/2], strangers[f.capacity/2:f.capacity]
 	if f.Add(b, slices.Repeat(repeated, 4), limit); !errors.As(b.Refusal(), new(*SizeError)) || f.Bytes() > limit {
 		t.Fatalf("%v, with %+v", b.Refusal(), f.Info())
@@ -47,7 +47,14 @@ func TestCuckooCapacityFitsWhenEveryItemIsRepeated(t *testing.T) {
 		if counts := f.Count(b, items); slices.Min(counts) != uint64(copies) {
 			t.Errorf("%d copies of each, but one counts %d", copies, slices.Min(counts))
 		}
-		f.Delete(b, slices.Repeat(items, copies))
+		f.Delete(b, slices.Repeat(items[100:], copies))
+		replica := rebuild(t, f)
+		compact(f, b, limit, func() { noError(t, replica.Apply(new(Batch), b.Changes())) })
+		requireSame(t, replica, f)
+		if replica.Release(); slices.Min(f.Count(b, items[:100])) != uint64(copies) || f.Bytes() > empty+4096 {
+			t.Errorf("with 100 items left: %+v", f.Info())
+		}
+		f.Delete(b, slices.Repeat(items[:100], copies))
 		if compact(f, b, limit, func() {}); f.Info().Items > 0 || f.Bytes() != empty {
 			t.Errorf("after deleting all: %+v", f.Info())
 		}

@@ -81,15 +81,19 @@ func (f *Cuckoo) nextWidth() (uint8, error) {
 	return 0, ErrRateUnreachable
 }
 
-// planTable sizes the next table, with 2^shift times baseBuckets buckets.
-func (f *Cuckoo) planTable(baseBuckets float64, shift uint8, limit uint64) (tableHeader, error) {
+// planTable sizes the next table, with 2^shift times the first one's buckets.
+func (f *Cuckoo) planTable(shift uint8, limit uint64) (tableHeader, error) {
 	width, err := f.nextWidth()
 	if err != nil {
 		return tableHeader{}, err
 	}
-	buckets := math.Ldexp(baseBuckets, int(shift))
+	buckets := math.Ldexp(float64(f.baseBuckets), int(shift))
 	slots := buckets * float64(f.bucketSize)
-	if err := checkSize(float64(f.Bytes())+tableBytes(slots, width)+f.overflowAllowance(slots, width), limit); err != nil {
+	need := float64(f.Bytes()) + tableBytes(slots, width)
+	if buckets <= maxBuckets {
+		need += float64(f.newTable(shift, width).allowance())
+	}
+	if err := checkSize(need, limit); err != nil {
 		return tableHeader{}, err
 	}
 	if buckets > maxBuckets {
@@ -101,14 +105,34 @@ func (f *Cuckoo) planTable(baseBuckets float64, shift uint8, limit uint64) (tabl
 	return tableHeader{Shift: shift, Width: width}, checkHashSpace(slots, f.rate)
 }
 
-// overflowAllowance is what the overflow of a new table may come to need even
-// if no item is repeated: for the stash, and for items that share a fingerprint
-// by chance. It is allocated on demand, but it must fit then.
-func (f *Cuckoo) overflowAllowance(slots float64, width uint8) float64 {
-	// This is over twice the expected number; half a stash more covers the
-	// variance of small tables.
-	collisions := math.Ldexp(slots*float64(2*f.bucketSize), -int(f.coreWidth(width)))
-	return float64(cellsFor(uint64(min(collisions, MaxBytes))+maxStashed+maxStashed/2) * overflowEntrySize)
+// rateWith is the table's exact false positive rate when it has so many entries.
+func (t *table) rateWith(entries uint64) float64 {
+	return float64(entries) / float64(t.buckets/2) / fingerprints(t.coreWidth, t.width)
+}
+
+// collisions is how many of the items that fill t are counted as repeats, because
+// they are false positives of t or of older tables with that rate.
+func (t *table) collisions(olderRate float64) float64 {
+	return float64(t.capacity) * (olderRate + t.rateWith(t.capacity)/2)
+}
+
+// allowance is what a new table may come to need even if no item is repeated: for
+// the stash, and for collisions. It is allocated on demand, but it must fit then.
+func (t *table) allowance() uint64 {
+	mean := t.collisions(0)
+	entries := uint64(mean+6*math.Sqrt(mean)) + maxStashed + maxStashed/2
+	// If counters do not fit, the overflow goes on growing.
+	return min(t.repeatBytes(entries), cellsFor(entries)*overflowEntrySize)
+}
+
+// repeatBytes is about what t takes for so many repeated items; see useCounters.
+func (t *table) repeatBytes(items uint64) uint64 {
+	overflow := cellsFor(items) * overflowEntrySize
+	last := max(uint64(1)<<bits.Len64(t.counterBytes()/counterRatio), cellsFor(2*maxStashed)*overflowEntrySize)
+	if overflow > last {
+		return last + t.counterBytes()
+	}
+	return overflow
 }
 
 // planGrowth takes the largest power of two, up to the expansion, that fits.
@@ -121,7 +145,7 @@ func (f *Cuckoo) planGrowth(limit uint64) (plan tableHeader, err error) {
 		return plan, subFilterLimit(MaxSubFilters)
 	}
 	for step := bits.TrailingZeros64(f.expansion); step >= 0; step-- {
-		if plan, err = f.planTable(float64(f.baseBuckets), f.newest().shift+uint8(step), limit); err == nil {
+		if plan, err = f.planTable(f.newest().shift+uint8(step), limit); err == nil {
 			break
 		}
 	}

@@ -107,6 +107,11 @@ func (t *table) alternate(bucket, fingerprint uint64) uint64 {
 	return other + t.buckets&uint64(int64(other)>>63)
 }
 
+// spotAt is the spot of a fingerprint that belongs in bucket.
+func (t *table) spotAt(bucket, fingerprint uint64) spot {
+	return spot{bucket, t.alternate(bucket, fingerprint), fingerprint}
+}
+
 // narrow maps a spot in a newer table to the same items' spot in t.
 func (t *table) narrow(s spot) spot {
 	return spot{s.bucket % t.buckets, s.other % t.buckets, s.fingerprint & t.widthMask}

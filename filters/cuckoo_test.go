@@ -52,24 +52,27 @@ func TestCuckooDefaultsTakeFifteenBitsAnItem(t *testing.T) {
 	requireRate(t, f, 0.001)
 }
 
-// largestCuckoo is the default filter of the highest capacity that limit allows.
-func largestCuckoo(t *testing.T, bucketSize int64, limit uint64) *Cuckoo {
-	capacity := sort.Search(int(limit), func(n int) bool {
-		f, err := NewCuckoo(cuckooParams(int64(n+1), bucketSize, 2), limit)
-		if err == nil {
-			f.Release()
-		}
+// largestCuckoo is the filter of the highest capacity that limit allows.
+func largestCuckoo(t *testing.T, rate float64, bucketSize int64, limit uint64) *Cuckoo {
+	p := cuckooParams(0, bucketSize, 2)
+	p.ErrorRate = rate
+	p.Capacity = int64(sort.Search(int(limit), func(n int) bool {
+		p.Capacity = int64(n + 1)
+		_, err := p.Plan(limit)
 		return errors.As(err, new(*SizeError))
-	})
-	return newCuckoo(t, cuckooParams(int64(capacity), bucketSize, 2), limit)
+	}))
+	return newCuckoo(t, p, limit)
 }
 
 func TestCuckooCapacityFitsAtTheSizeLimit(t *testing.T) {
-	for _, bucketSize := range []int64{1, 2, 4} {
-		for _, limit := range []uint64{4 << 10, 20_000, 500_000} {
-			f, b := largestCuckoo(t, bucketSize, limit), new(Batch)
-			if f.Add(b, strangers[:f.capacity], limit); b.Refusal() != nil || f.Bytes() > limit {
-				t.Errorf("%v, with %+v", b.Refusal(), f.Info())
+	for _, rate := range []float64{0.99, 0.1, 0.002} {
+		for _, bucketSize := range []int64{1, 2, 4, 16, 63} {
+			for limit := uint64(4 << 10); limit < 300_000; limit += limit / 2 {
+				f, b := largestCuckoo(t, rate, bucketSize, limit), new(Batch)
+				f.Add(b, strangers[:f.capacity], limit)
+				if b.Refusal() != nil || f.Bytes() > limit || f.Bytes() < limit*3/4-3072 {
+					t.Errorf("%v, within %d bytes, with %+v", b.Refusal(), limit, f.Info())
+				}
 			}
 		}
 	}

@@ -51,8 +51,8 @@ func samples(t testing.TB) (all []sample) {
 	return all
 }
 
-// Stored filters depend on the hash and on where each bit goes. A change here
-// is a new format version.
+// Stored filters depend on the hash and on where each bit goes. A change to
+// them needs a new format version, once this one is released.
 func TestLayoutIsPinned(t *testing.T) {
 	want := []string{"ddc65ffb4744abf33c6b4dd3", "b6212ab4594d62f111b9ec89", "0469ed290ff33a6d3e74a75f", "634daed64f2c209ccdec7fc6"}
 	for i, s := range samples(t) {

@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/ffkv/ffkv/filters"
+)
+
+func (db testDB) merge(dest string, sources ...string) error {
+	keys := [][]byte{keyFor(bloom, dest)}
+	for _, source := range sources {
+		keys = append(keys, keyFor(bloom, source))
+	}
+	return db.Do(Write, keys, func(tx *Tx) error { return tx.BloomMerge(keys[0], keys[1:]) })
+}
+
+func (db testDB) addWith(p filters.BloomParams, suffix string, items [][]byte) {
+	db.t.Helper()
+	key := keyFor(bloom, suffix)
+	db.write(key, func(tx *Tx) error {
+		_, err := tx.BloomAdd(key, items, &p)
+		return errors.Join(err, tx.Refusal())
+	})
+}
+
+func TestMergeOfManyPagesSurvivesCrashesAndCheckpoints(t *testing.T) {
+	fs, items := vfs.NewCrashableMem(), numbered("item", 2000)
+	db, p := openOn(t, fs), filters.BloomParams{ErrorRate: 0.01, Capacity: 200_000, Expansion: 2, Seed: new(uint64(1))}
+	db.addWith(p, "dest", items[:1000])
+	db.addWith(p, "source", items[1000:])
+	noError(t, errors.Join(db.Checkpoint(), db.merge("dest", "source"), db.merge("new", "dest")))
+	afterPowerLoss(t, fs).requireSame(db, "dest", "new")
+	noError(t, db.Checkpoint())
+	restarted := afterPowerLoss(t, fs)
+	restarted.requirePresent(bloom, "dest", items)
+	restarted.requirePresent(bloom, "new", items)
+}
+
+func TestMergeOverALoweredLimitMakesNoKey(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	openOn(t, fs).add(bloom, "source", numbered("item", 10_000))
+	db := openWith(t, Options{FS: fs.CrashClone(vfs.CrashCloneCfg{}), Dir: dataDir, MaxFilterBytes: 4096})
+	if err := db.merge("new", "source"); !errors.As(err, new(*filters.SizeError)) || db.Len() != 1 {
+		t.Errorf("got %v, and %d keys", err, db.Len())
+	}
+}
+
+func TestClockThatStepsBackAfterARestartChangesNothing(t *testing.T) {
+	fs, now := vfs.NewCrashableMem(), filters.Instant{Wall: 500_000 * time.Hour}
+	open := func(fs vfs.FS) testDB {
+		return openWith(t, Options{FS: fs, Dir: dataDir, Clock: func() filters.Instant { return now }})
+	}
+	p, items := filters.BloomParams{ErrorRate: 1e-6, Capacity: 100, Window: 60}, numbered("item", 2)
+	open(fs).addWith(p, "", items[:1])
+	now.Wall += time.Hour
+	db, key := open(fs.CrashClone(vfs.CrashCloneCfg{})), keyFor(bloom, "")
+	expect := func(want ...filters.Outcome) {
+		t.Helper()
+		db.write(key, func(tx *Tx) error {
+			got, err := tx.MayContain(key, bloom, items)
+			if !slices.Equal(got, want) {
+				t.Errorf("got %v, want %v", got, want)
+			}
+			return err
+		})
+	}
+	now.Wall -= time.Hour
+	expect(filters.No, filters.No)
+	db.addWith(p, "", items[1:])
+	now.Wall += time.Hour
+	expect(filters.No, filters.Yes)
+}
