@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Why Bloom filters cannot be merged.
@@ -147,24 +148,24 @@ func (u *Union) Store(b *Batch, f *Bloom, limit uint64) error {
 		}
 	}
 	for i, count := range u.counts {
-		l := &f.layers[i]
-		l.store(b, i, u.layersAt(i))
-		if l.count != count {
-			l.count = count
-			b.single(opBloomCount, i, count)
-		}
+		f.layers[i].store(b, i, u.layersAt(i), count)
 	}
 	return nil
 }
 
 // store makes layer index the union of parts, and logs each stretch of lines that changes.
-func (l *layer) store(b *Batch, index int, parts []*layer) {
-	next := ^uint64(0) // the offset that would continue the open stretch
+func (l *layer) store(b *Batch, index int, parts []*layer, count uint64) {
+	const none = ^uint64(0)
+	next := none // the offset that would continue the open stretch
 	eachUnionPage(parts, func(page int, union []byte) {
 		for offset := uint64(page) * PageSize; len(union) > 0; offset, union = offset+lineBytes, union[lineBytes:] {
 			line := (*[lineBytes]byte)(union)
 			if *line == *l.line(offset) {
 				continue
+			}
+			if next == none {
+				// A stretch of one line takes a quarter more. Growing by steps would cost more than the merge.
+				b.changes = slices.Grow(b.changes, int(min(l.lines, count*uint64(l.rounds))*lineBytes*5/4))
 			}
 			if offset != next {
 				b.endRun()
@@ -175,6 +176,10 @@ func (l *layer) store(b *Batch, index int, parts []*layer) {
 			b.changes, next = append(b.changes, line[:]...), offset+lineBytes
 		}
 	})
+	if l.count != count {
+		l.count = count
+		b.single(opBloomCount, index, count)
+	}
 }
 
 func (l *layer) setLine(offset uint64, line *[lineBytes]byte) {

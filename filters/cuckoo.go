@@ -146,6 +146,7 @@ func (f *Cuckoo) prefetchChunk(b *Batch, items [][]byte) int {
 	n := len(b.hashChunk(items, f.seed))
 	for _, t := range f.tables {
 		t.prefetch(b, firstItems(n))
+		t.prefetchRepeats(b, n)
 	}
 	return n
 }

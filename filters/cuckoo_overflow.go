@@ -87,12 +87,18 @@ func (o *overflow) search(e overflowEntry) (cell uint64, held overflowEntry) {
 	}
 }
 
-// get returns the entry for a spot, with no copies if there is none.
-func (o *overflow) get(s spot) overflowEntry {
+// keyOf is the entry for a spot, with no copies.
+func keyOf(s spot) overflowEntry {
 	key := overflowEntry{fingerprint: s.fingerprint, pair: s.bucket / 2}
 	if s.bucket%2 == 1 {
 		key.pair = s.other / 2
 	}
+	return key
+}
+
+// get returns the entry for a spot, with no copies if there is none.
+func (o *overflow) get(s spot) overflowEntry {
+	key := keyOf(s)
 	if o.entries > 0 {
 		if _, held := o.search(key); held.copies > 0 {
 			return held

@@ -29,6 +29,23 @@ func (f *Cuckoo) addToOverflow(b *Batch, t *table, s spot, n, limit uint64) erro
 	return nil
 }
 
+// prefetchRepeats loads where the repeats of the chunk's n items would be, if t
+// has many. Their spots are in b.spots.
+func (t *table) prefetchRepeats(b *Batch, n int) {
+	if o := &t.overflow; o.cells.size() >= cachedBytes {
+		for i, s := range b.spots[:n] {
+			b.offsets[i] = o.home(keyOf(s)) * overflowEntrySize
+		}
+		prefetch(o.cells.data, b.offsets[:n])
+	}
+	if t.counters.nibbles.size() >= cachedBytes {
+		for i, s := range b.spots[:n] {
+			b.offsets[2*i], b.offsets[2*i+1] = s.bucket*t.bucketSize/2, s.other*t.bucketSize/2
+		}
+		prefetch(t.counters.nibbles.data, b.offsets[:2*n])
+	}
+}
+
 // useCounters reports whether t has counters. It makes them when its overflow
 // is large, and would otherwise have to double.
 func (f *Cuckoo) useCounters(b *Batch, t *table, limit uint64) bool {
