@@ -90,9 +90,10 @@ func TestWindowAgreesWithTheTimesOfAdds(t *testing.T) {
 			if got, want := f.Info(&f.b).Items, tally(present, Yes); got != uint64(want) {
 				t.Fatalf("seed %d: counts %d items, but holds %d", seed, got, want)
 			}
-			if step%5 == 3 {
+			switch step % 5 {
+			case 3:
 				FreezeChanges(f.Bloom, false).Release() // A checkpoint fails.
-			} else if step%5 == 0 {
+			case 0:
 				store.save(t, FreezeChanges(f.Bloom, step > 0))
 				store.requireHolds(t, contents(f.Bloom))
 			}
