@@ -37,12 +37,6 @@ func (h layerHeader) valid() bool {
 		h.Rounds >= 1 && h.Rounds <= maxRounds && h.Probes >= 1 && h.Probes <= maxProbes
 }
 
-// empty is the layer before it took any item.
-func (h layerHeader) empty() layerHeader {
-	h.Count = 0
-	return h
-}
-
 // layer has no memory yet.
 func (h layerHeader) layer() layer {
 	return layer{lines: h.Lines, capacity: h.Capacity, count: h.Count, rounds: h.Rounds, probes: h.Probes}
@@ -50,6 +44,13 @@ func (h layerHeader) layer() layer {
 
 func (l *layer) header() layerHeader {
 	return layerHeader{l.capacity, l.count, l.lines, l.rounds, l.probes}
+}
+
+// shape is the layer before it took any item.
+func (l *layer) shape() layerHeader {
+	h := l.header()
+	h.Count = 0
+	return h
 }
 
 // AppendHeader implements [Filter].

@@ -64,7 +64,7 @@ func (f *Bloom) estimatedRate() (rate float64) {
 	alike := map[place][]*layer{}
 	for _, layers := range f.stacks() {
 		for i := range layers {
-			if p := (place{i, layers[i].header().empty()}); layers[i].count > 0 {
+			if p := (place{i, layers[i].shape()}); layers[i].count > 0 {
 				alike[p] = append(alike[p], &layers[i])
 			}
 		}
@@ -83,8 +83,8 @@ func (f *Bloom) atPresent(b *Batch) *Bloom {
 	}
 	now, w := *f, *f.window
 	now.window = &w
-	for range min(w.periodAt(b.now())-w.period, generations) {
-		now.promote([]layer{w.expiring()[0].header().empty().layer()})
+	for range w.expired(b.now()) {
+		now.promote([]layer{w.expiring()[0].shape().layer()})
 	}
 	return &now
 }

@@ -51,7 +51,7 @@ func (f *Bloom) differenceFrom(other *Bloom) string {
 		return fmt.Sprintf("capacity is %d, not %d", mine, theirs)
 	}
 	for i := range min(len(f.layers), len(other.layers)) {
-		if f.layers[i].header().empty() != other.layers[i].header().empty() {
+		if f.layers[i].shape() != other.layers[i].shape() {
 			return fmt.Sprintf("sub-filter %d has another size", i+1)
 		}
 	}
@@ -129,7 +129,7 @@ func (u *Union) NewEmpty(limit uint64) (*Bloom, error) {
 		return nil, err
 	}
 	f := &Bloom{seed: like.seed, rate: like.rate, expansion: like.expansion}
-	f.layers = []layer{like.layers[0].header().empty().layer()}
+	f.layers = []layer{like.layers[0].shape().layer()}
 	return f.allocated()
 }
 
@@ -142,7 +142,7 @@ func (u *Union) Store(b *Batch, f *Bloom, limit uint64) error {
 			return err
 		}
 		for i := range missing {
-			if err := f.writeLayer(b, missing[i].header().empty()); err != nil {
+			if err := f.writeLayer(b, missing[i].shape()); err != nil {
 				return err
 			}
 		}

@@ -64,6 +64,9 @@ func (w *window) time(now Instant) time.Duration {
 // periodAt is never before w.period.
 func (w *window) periodAt(now Instant) uint64 { return uint64(w.time(now) / w.half()) }
 
+// expired is how many generations have run out, and wait for an add to replace them.
+func (w *window) expired(now Instant) uint64 { return min(w.periodAt(now)-w.period, generations) }
+
 func (b *Batch) now() Instant {
 	if b.Clock == nil {
 		return Instant{}
@@ -101,7 +104,7 @@ func (f *Bloom) stacks() (stacks [generations][]layer) {
 func (f *Bloom) liveStacks(b *Batch) [generations][]layer {
 	stacks := f.stacks()
 	if w := f.window; w != nil {
-		clear(stacks[generations-min(w.periodAt(b.now())-w.period, generations):])
+		clear(stacks[generations-w.expired(b.now()):])
 	}
 	return stacks
 }
@@ -111,7 +114,7 @@ func (f *Bloom) catchUp(b *Batch) error {
 	w, now := f.window, b.now()
 	present := w.periodAt(now)
 	w.lead = w.time(now) - now.Uptime
-	for due := min(present-w.period, generations); due > 0; due-- {
+	for due := w.expired(now); due > 0; due-- {
 		if err := f.rotate(present - due + 1); err != nil {
 			return err
 		}

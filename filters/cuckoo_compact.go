@@ -47,7 +47,8 @@ func (f *Cuckoo) drainCounters(b *Batch, t *table, progress *Compaction, limit u
 	start := progress.slot
 	for end := min(start+compactionStep, t.slotCount()); progress.slot < end; progress.slot++ {
 		if n := t.counters.get(progress.slot); n > 0 {
-			if f.addToOverflow(b, t, t.spotAt(progress.slot/t.bucketSize, t.get(progress.slot)), n, limit) != nil {
+			s := t.spotAt(progress.slot/t.bucketSize, t.get(progress.slot))
+			if f.addToOverflow(b, t, t.overflow.get(s), n, limit) != nil {
 				return false
 			}
 			t.writeCounter(b, progress.slot, 0)
@@ -69,7 +70,7 @@ func (f *Cuckoo) shrink(b *Batch, t *table) {
 
 func (f *Cuckoo) roomBefore(t *table) (room uint64) {
 	for _, older := range f.tables[:t.index] {
-		room += older.capacity - min(older.capacity, older.entries())
+		room += older.room()
 	}
 	return room
 }

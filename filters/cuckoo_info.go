@@ -38,7 +38,7 @@ func (f *Cuckoo) Stats(_ *Batch, limit uint64) Stats {
 		// An item goes into a table only if no other matches it, so the rates add up.
 		s.EstimatedRate += t.rateWith(t.entries())
 		s.Items, s.Capacity, entries = s.Items+t.copies(), s.Capacity+t.capacity, entries+t.entries()
-		s.Room += t.capacity - min(t.capacity, t.entries())
+		s.Room += t.room()
 	}
 	s.Fill = float64(entries) / float64(s.Capacity)
 	s.Room += f.futureCapacity(s.EstimatedRate, limit)

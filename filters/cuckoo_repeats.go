@@ -3,19 +3,20 @@ package filters
 // addRepeats counts n more copies of a fingerprint that t holds. They never
 // take slots: copies crowd one pair of buckets, and would block other items.
 func (f *Cuckoo) addRepeats(b *Batch, t *table, s spot, n, limit uint64) error {
+	e := t.overflow.get(s)
 	// With no entry, the fingerprint is not stashed, so it has a slot.
-	if t.overflow.get(s).copies == 0 {
+	if e.copies == 0 {
 		slot := t.slotOf(s)
 		if sum := t.counters.get(slot) + n; sum <= maxCounter && f.useCounters(b, t, limit) {
 			t.writeCounter(b, slot, sum)
 			return nil
 		}
 	}
-	return f.addToOverflow(b, t, s, n, limit)
+	return f.addToOverflow(b, t, e, n, limit)
 }
 
-func (f *Cuckoo) addToOverflow(b *Batch, t *table, s spot, n, limit uint64) error {
-	e := t.overflow.get(s)
+// addToOverflow adds n copies to e, which comes from t's overflow.
+func (f *Cuckoo) addToOverflow(b *Batch, t *table, e overflowEntry, n, limit uint64) error {
 	if e.copies+n > maxExtraCopies {
 		return ErrRepeatLimit
 	}

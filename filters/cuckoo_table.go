@@ -92,6 +92,9 @@ func (t *table) copies() uint64 { return t.filled + t.overflow.copies + t.counte
 // entries counts what can cause a false positive. Repeats cannot.
 func (t *table) entries() uint64 { return t.filled + t.overflow.stashed }
 
+// room is how many more entries the table takes within its capacity.
+func (t *table) room() uint64 { return t.capacity - min(t.capacity, t.entries()) }
+
 func (t *table) locate(hash uint64) spot {
 	x := remix(hash, 0)
 	fingerprint := (1 + scale(x, t.coreMask)) | x<<(t.coreWidth%64)&t.widthMask

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"runtime"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -69,10 +67,6 @@ func (r reading) String() string {
 }
 
 func (r *accuracyRun) trials() ([]trial, error) {
-	selected, err := regexp.Compile(r.rows)
-	if err != nil {
-		return nil, err
-	}
 	words, err := readWords(r.words)
 	if err != nil {
 		return nil, err
@@ -82,10 +76,7 @@ func (r *accuracyRun) trials() ([]trial, error) {
 	if !r.quick {
 		trials = append(deepTrials(), fullScale.trials(kinds)...)
 	}
-	if trials = slices.DeleteFunc(trials, func(t trial) bool { return !selected.MatchString(t.String()) }); len(trials) == 0 {
-		return nil, fmt.Errorf("no row matches %q", r.rows)
-	}
-	return trials, nil
+	return selectRows(trials, r.rows)
 }
 
 func (r *accuracyRun) run(ctx context.Context, o options) (err error) {
@@ -102,6 +93,12 @@ func (r *accuracyRun) run(ctx context.Context, o options) (err error) {
 	fmt.Println("|---|--:|--:|--:|---|--:|--:|--:|--:|--:|--:|---|")
 	var mu sync.Mutex
 	var readings []reading
+	report := func(r reading) {
+		mu.Lock()
+		defer mu.Unlock()
+		readings = append(readings, r)
+		fmt.Println(r)
+	}
 	workers, ctx := errgroup.WithContext(ctx)
 	workers.SetLimit(min(runtime.GOMAXPROCS(0), 8)) // Each may hold hundreds of megabytes.
 	for i, t := range trials {
@@ -109,12 +106,10 @@ func (r *accuracyRun) run(ctx context.Context, o options) (err error) {
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			return t.run(server.address, i, func(r reading) {
-				mu.Lock()
-				defer mu.Unlock()
-				readings = append(readings, r)
-				fmt.Println(r)
-			})
+			if err := t.run(server.address, i, report); err != nil {
+				return fmt.Errorf("%s: %w", t, err)
+			}
+			return nil
 		})
 	}
 	if err := workers.Wait(); err != nil {
@@ -128,20 +123,22 @@ func (t trial) run(address string, number int, report func(reading)) (err error)
 	seed := strconv.Itoa(number)
 	s, err := newSubject(address, t.filter, seed, t.kind, t.filter.reserve(t.rate, t.capacity, "EXPANSION", strconv.Itoa(t.expansion), "SEED", seed))
 	if err != nil {
-		return fmt.Errorf("%s: %w", t, err)
+		return err
 	}
 	defer func() { err = errors.Join(err, s.close()) }()
 	for stage, items := range []int{t.capacity, t.items} {
 		before := s.added
-		if err = s.fill(items); err == nil && (stage == 0 || s.added > before) {
-			var r reading
-			if r, err = t.read(s); err == nil {
-				report(r)
-			}
+		if err := s.fill(items); err != nil {
+			return err
 		}
+		if stage > 0 && s.added == before {
+			break
+		}
+		r, err := t.read(s)
 		if err != nil {
-			return fmt.Errorf("%s: %w", t, err)
+			return err
 		}
+		report(r)
 	}
 	return nil
 }
@@ -178,7 +175,10 @@ func summarize(readings []reading) error {
 				}
 			}
 			if n > 0 {
-				off := map[bool]string{true: fmt.Sprintf("%.1f%% off", 100*worst), false: "-"}[telling > 0]
+				off := "-"
+				if telling > 0 {
+					off = fmt.Sprintf("%.1f%% off", 100*worst)
+				}
 				fmt.Printf("| %s | %g | %d | %.3f | %d | %.3f | %d | %s |\n", f.name, rate, n, highest, hits, float64(hits)/expected, telling, off)
 			}
 		}

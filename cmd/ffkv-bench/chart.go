@@ -68,7 +68,7 @@ func (r *chartRun) run(ctx context.Context, o options) error {
 
 // traceRate fills a filter to maxGrowth times its capacity, or until it refuses an item.
 func traceRate(address string, f filter, options []string) (points plotter.XYs, refused bool, err error) {
-	const hits, probes = 2500, 5_000_000
+	const probes = 5_000_000
 	s, err := newSubject(address, f, key, uuids, f.reserve(0, chartCapacity, options...))
 	if err != nil {
 		return nil, false, err
@@ -77,7 +77,7 @@ func traceRate(address string, f filter, options []string) (points plotter.XYs, 
 		items := int(chartCapacity * min(firstFill*math.Exp2(step/pointsPerDouble), maxGrowth))
 		var found sample
 		if err = s.offer(items - s.offered); err == nil {
-			found, err = s.probe(hits, probes)
+			found, err = s.probe(enoughHits, probes)
 		}
 		if found.hits > 0 { // The scale has no zero.
 			points = append(points, plotter.XY{X: float64(s.intact) / chartCapacity, Y: found.rate()})

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -56,6 +58,18 @@ func main() {
 		fail(1, cmp.Or(ctx.Err(), err))
 	}
 	stop()
+}
+
+// selectRows keeps the rows that --rows matches.
+func selectRows[Row fmt.Stringer](rows []Row, pattern string) ([]Row, error) {
+	selected, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, err
+	}
+	if rows = slices.DeleteFunc(rows, func(row Row) bool { return !selected.MatchString(row.String()) }); len(rows) == 0 {
+		return nil, fmt.Errorf("no row matches %q", pattern)
+	}
+	return rows, nil
 }
 
 func fail(status int, err error) {

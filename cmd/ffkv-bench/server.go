@@ -88,11 +88,16 @@ func (s *server) do(command ...string) error {
 		return err
 	}
 	defer conn.Close()
-	reply, err := resp.NewClient(conn).Do(command...)
-	if problem, found := reply.FirstError(); found {
-		return errors.New(problem)
-	}
+	_, err = succeeded(resp.NewClient(conn).Do(command...))
 	return err
+}
+
+// succeeded turns an error reply into an error.
+func succeeded(reply resp.Value, err error) (resp.Value, error) {
+	if problem, found := reply.FirstError(); found {
+		return reply, errors.New(problem)
+	}
+	return reply, err
 }
 
 // cpuSeconds is the user and system time so far of the server and of this

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -24,7 +23,7 @@ func (r *speedRun) declare(flags *pflag.FlagSet) {
 }
 
 func (r *speedRun) run(ctx context.Context, o options) error {
-	selected, err := regexp.Compile(r.rows)
+	rows, err := selectRows(workloads(), r.rows)
 	if err != nil {
 		return err
 	}
@@ -38,10 +37,6 @@ func (r *speedRun) run(ctx context.Context, o options) error {
 	header, rule := "| workload | ffkv, M items/s | server / client CPU, ns/item |", "|---|--:|--:|"
 	if len(products) > 1 {
 		header, rule = header+" peer, M items/s | server / client CPU, ns/item | ratio | range |", rule+"--:|--:|--:|--:|"
-	}
-	rows := slices.DeleteFunc(workloads(), func(w workload) bool { return !selected.MatchString(w.String()) })
-	if len(rows) == 0 {
-		return fmt.Errorf("no row matches %q", r.rows)
 	}
 	fmt.Printf("%s\n%s\n", header, rule)
 	for _, w := range rows {

@@ -69,11 +69,7 @@ func (s *subject) do(name string, args ...string) (resp.Value, error) {
 	if err := s.send(); err != nil {
 		return resp.Value{}, err
 	}
-	reply, err := resp.ReadValue(s.replies)
-	if problem, found := reply.FirstError(); found {
-		return reply, errors.New(problem)
-	}
-	return reply, err
+	return succeeded(resp.ReadValue(s.replies))
 }
 
 // numbers reads fields of the filter's INFO or STATS.
