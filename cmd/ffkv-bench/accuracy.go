@@ -66,7 +66,14 @@ func (r reading) String() string {
 		r.hits, r.probes, r.sample.rate(), r.estimate, cmp.Or(r.fault(), "ok"))
 }
 
-func (r *accuracyRun) trials() ([]trial, error) {
+// numberedTrial uses its place in the whole run as its key and seed, so that
+// --rows repeats the same filter.
+type numberedTrial struct {
+	trial
+	number int
+}
+
+func (r *accuracyRun) trials() ([]numberedTrial, error) {
 	words, err := readWords(r.words)
 	if err != nil {
 		return nil, err
@@ -76,7 +83,11 @@ func (r *accuracyRun) trials() ([]trial, error) {
 	if !r.quick {
 		trials = append(deepTrials(), fullScale.trials(kinds)...)
 	}
-	return selectRows(trials, r.rows)
+	numbered := make([]numberedTrial, len(trials))
+	for i, t := range trials {
+		numbered[i] = numberedTrial{t, i}
+	}
+	return selectRows(numbered, r.rows)
 }
 
 func (r *accuracyRun) run(ctx context.Context, o options) (err error) {
@@ -101,12 +112,12 @@ func (r *accuracyRun) run(ctx context.Context, o options) (err error) {
 	}
 	workers, ctx := errgroup.WithContext(ctx)
 	workers.SetLimit(min(runtime.GOMAXPROCS(0), 8)) // Each may hold hundreds of megabytes.
-	for i, t := range trials {
+	for _, t := range trials {
 		workers.Go(func() error {
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			if err := t.run(server.address, i, report); err != nil {
+			if err := t.run(server.address, report); err != nil {
 				return fmt.Errorf("%s: %w", t, err)
 			}
 			return nil
@@ -118,9 +129,8 @@ func (r *accuracyRun) run(ctx context.Context, o options) (err error) {
 	return summarize(readings)
 }
 
-// run uses the trial's number as its key and seed.
-func (t trial) run(address string, number int, report func(reading)) (err error) {
-	seed := strconv.Itoa(number)
+func (t numberedTrial) run(address string, report func(reading)) (err error) {
+	seed := strconv.Itoa(t.number)
 	s, err := newSubject(address, t.filter, seed, t.kind, t.filter.reserve(t.rate, t.capacity, "EXPANSION", strconv.Itoa(t.expansion), "SEED", seed))
 	if err != nil {
 		return err

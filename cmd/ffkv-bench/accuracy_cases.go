@@ -41,9 +41,10 @@ type scale struct {
 
 var (
 	quickScale = scale{capacities: []int{100}, maxItems: 100_000, growthVisits: 2_000_000, probeVisits: 300_000}
-	fullScale  = scale{
+	// Its growth takes every filter to maxGrowth or past the default size limit.
+	fullScale = scale{
 		capacities: []int{1000, 100_000, 50_000_000}, maxItems: 100_000_000,
-		growthVisits: 500_000_000, probeVisits: 50_000_000, cheap: 20_000_000,
+		growthVisits: 4_500_000_000, probeVisits: 50_000_000, cheap: 20_000_000,
 	}
 )
 
@@ -86,6 +87,6 @@ func deepTrials() []trial {
 	return []trial{
 		{bloom, 0.01, 500_000_000, 0, numbers, 500_000_000, 500_000, 100_000_000}, // Over 2^32 bits.
 		{bloom, 0.000001, 10_000_000, 0, numbers, 10_000_000, enoughHits, 1_000_000_000},
-		{cuckoo, 0.000001, 10_000_000, 0, numbers, 10_000_000, enoughHits, 1_000_000_000},
+		{cuckoo, 0.000001, 10_000_000, 0, numbers, 10_000_000, enoughHits, 2_000_000_000},
 	}
 }
