@@ -18,8 +18,7 @@ func bloomMaker(p *filters.BloomParams) filterMaker {
 
 // BloomReserve makes an empty Bloom filter at a key that must be vacant.
 func (tx *Tx) BloomReserve(key []byte, p filters.BloomParams) error {
-	_, err := tx.reserve(key, filters.KindBloom, bloomMaker(&p))
-	return err
+	return tx.reserve(key, filters.KindBloom, bloomMaker(&p))
 }
 
 // BloomAdd is [filters.Bloom.Add]. A missing filter is made from create, or is
@@ -35,11 +34,11 @@ func (tx *Tx) BloomAdd(key []byte, items [][]byte, create *filters.BloomParams) 
 // which it makes if that is missing. A refusal changes nothing.
 func (tx *Tx) BloomMerge(dest []byte, sources [][]byte) error {
 	var union filters.Union
-	included := map[*object]bool{}
+	included := map[filters.Filter]bool{}
 	include := func(key []byte) error {
-		o, err := tx.shard(key).find(key, filters.KindBloom)
-		if err == nil && !included[o] {
-			included[o], err = true, union.Include(o.filter.(*filters.Bloom))
+		f, err := tx.filter(key, filters.KindBloom)
+		if err == nil && !included[f] {
+			included[f], err = true, union.Include(f.(*filters.Bloom))
 		}
 		if err != nil {
 			return fmt.Errorf("cannot merge %.64q: %w", key, err)
@@ -66,9 +65,9 @@ func (tx *Tx) BloomMerge(dest []byte, sources [][]byte) error {
 
 // BloomInfo describes the Bloom filter at key.
 func (tx *Tx) BloomInfo(key []byte) (filters.BloomInfo, error) {
-	o, err := tx.shard(key).find(key, filters.KindBloom)
+	f, err := tx.filter(key, filters.KindBloom)
 	if err != nil {
 		return filters.BloomInfo{}, err
 	}
-	return o.filter.(*filters.Bloom).Info(&tx.batch), nil
+	return f.(*filters.Bloom).Info(&tx.batch), nil
 }

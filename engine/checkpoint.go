@@ -1,52 +1,85 @@
 package engine
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/ffkv/ffkv/filters"
 	"github.com/ffkv/ffkv/snapshot/store"
 	"github.com/ffkv/ffkv/wal"
 )
 
-// cut is the keyspace at one log position, as the objects that changed since
-// the last one.
-type cut struct {
-	position wal.Position
-	nextID   uint64
-	epoch    uint32
-	objects  []cutObject // by id
+// CheckpointStatus says how checkpoints are going.
+type CheckpointStatus struct {
+	// Last is when one last succeeded, or the engine was opened.
+	Last time.Time
+	// Running counts those that have been asked for and have not ended.
+	Running int
+	Failed  bool // the last one did
 }
 
-type cutObject struct {
-	*object
-	shard *shard
+// CheckpointStatus may be called within a Run.
+func (e *Engine) CheckpointStatus() CheckpointStatus {
+	e.statusMu.Lock()
+	defer e.statusMu.Unlock()
+	return e.status
 }
 
 // Checkpoint stores everything that has changed and drops the log behind it.
 // Other operations go on meanwhile. It returns once the checkpoint is durable.
 func (e *Engine) Checkpoint() error {
+	run, err := e.askForCheckpoint()
+	if err != nil {
+		return err
+	}
+	return run()
+}
+
+// StartCheckpoint is Checkpoint without the wait. A failure is logged. It may
+// be called within a Run.
+func (e *Engine) StartCheckpoint() error {
+	run, err := e.askForCheckpoint()
+	if err == nil {
+		go e.logFailure(run)
+	}
+	return err
+}
+
+func (e *Engine) askForCheckpoint() (run func() error, err error) {
 	if e.disk == nil {
-		return ErrVolatile
+		return nil, ErrVolatile
 	}
-	e.disk.checkpointing.Lock()
-	defer e.disk.checkpointing.Unlock()
-	if e.disk.store == nil {
-		return ErrClosed
+	e.statusMu.Lock()
+	defer e.statusMu.Unlock()
+	e.status.Running++
+	return func() (err error) {
+		e.checkpointing.Lock()
+		defer e.checkpointing.Unlock()
+		if err = ErrClosed; e.disk.store != nil {
+			err = e.checkpoint()
+		}
+		e.statusMu.Lock()
+		defer e.statusMu.Unlock()
+		if e.status.Running, e.status.Failed = e.status.Running-1, err != nil; err == nil {
+			e.status.Last = time.Now()
+		}
+		return err
+	}, nil
+}
+
+func (e *Engine) logFailure(checkpoint func() error) {
+	if err := checkpoint(); err != nil && !errors.Is(err, ErrClosed) {
+		e.opts.Logger.Error("the log keeps growing until a checkpoint succeeds", "error", err)
 	}
-	return e.checkpoint()
 }
 
 func (e *Engine) checkpointInBackground() {
 	d := e.disk
-	defer close(d.done)
 	ticker := time.NewTicker(e.opts.CheckpointInterval)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-d.quit:
+		case <-e.quit:
 			return
 		case <-ticker.C:
 		case <-d.wake:
@@ -54,9 +87,7 @@ func (e *Engine) checkpointInBackground() {
 				continue
 			}
 		}
-		if err := e.Checkpoint(); err != nil {
-			e.opts.Logger.Error("the log keeps growing until a checkpoint succeeds", "error", err)
-		}
+		e.logFailure(e.Checkpoint)
 	}
 }
 
@@ -76,76 +107,17 @@ func (e *Engine) checkpoint() error {
 	// that follow a restart would fall before it and never be replayed.
 	err := d.log.Sync()
 	if err == nil {
-		err = d.store.Write(store.Mark{Position: uint64(c.position), NextID: c.nextID}, c.write)
+		err = d.store.Write(c.mark, c.write)
 	}
-	if err != nil {
-		c.putBack()
+	if c.finish(err == nil); err != nil {
 		return fmt.Errorf("checkpoint failed: %w", err)
 	}
-	d.checkpointed = c.position
-	e.opts.Logger.Info("checkpoint", "keys", len(c.objects), "took", time.Since(started).Round(time.Millisecond))
-	return d.log.Discard(c.position)
+	d.checkpointed = wal.Position(c.mark.Position)
+	e.opts.Logger.Info("checkpoint", "keys", c.keys, "took", time.Since(started).Round(time.Millisecond))
+	return d.log.Discard(d.checkpointed)
 }
 
-// cut stops the world only to swap the lists of changed objects.
-func (e *Engine) cut() *cut {
-	c, changed := new(cut), make([][]*object, shardCount)
-	e.disk.importing.Lock()
-	e.withAllLocked(func() {
-		c.position, c.nextID, c.epoch = e.disk.log.End(), e.nextID.Load(), e.epoch
-		e.epoch++
-		for i := range e.shards {
-			changed[i], e.shards[i].changed = e.shards[i].changed, nil
-		}
-	})
-	e.disk.importing.Unlock()
-	for i, objects := range changed {
-		for _, o := range objects {
-			c.objects = append(c.objects, cutObject{o, &e.shards[i]})
-		}
-	}
-	slices.SortFunc(c.objects, func(a, b cutObject) int { return cmp.Compare(a.id, b.id) })
-	return c
-}
-
-func (c *cut) write(checkpoint *store.Checkpoint) (err error) {
-	for _, o := range c.objects {
-		if delta := o.take(); delta == nil {
-			err = checkpoint.Delete(o.name, o.id, o.large)
-		} else {
-			err = checkpoint.Put(o.name, o.id, delta)
-			delta.Release()
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// take returns the object as it was at the cut, or nil if it had been removed.
-func (o cutObject) take() *filters.Delta {
-	o.shard.mu.Lock()
-	defer o.shard.mu.Unlock()
-	delta := o.frozen
-	if o.frozen = nil; delta == nil && o.filter != nil {
-		delta = o.freeze()
-	}
-	return delta
-}
-
-// putBack leaves the changes of a failed checkpoint to the next.
-func (c *cut) putBack() {
-	for _, o := range c.objects {
-		o.shard.mu.Lock()
-		if o.frozen != nil {
-			o.frozen.Release()
-		}
-		o.frozen, o.retry = nil, true
-		if o.epoch == c.epoch {
-			o.epoch = 0 // So that touch sets nothing aside for this cut.
-		}
-		o.shard.touch(o.object, c.epoch+1)
-		o.shard.mu.Unlock()
-	}
+// mark needs the keyspace to itself.
+func (e *Engine) mark(position wal.Position) store.Mark {
+	return store.Mark{Position: uint64(position), NextID: e.nextID.Load(), Seed: uint64(e.seed), Generations: e.generations}
 }

@@ -16,8 +16,7 @@ func cuckooMaker(p *filters.CuckooParams) filterMaker {
 
 // CuckooReserve makes an empty Cuckoo filter at a key that must be vacant.
 func (tx *Tx) CuckooReserve(key []byte, p filters.CuckooParams) error {
-	_, err := tx.reserve(key, filters.KindCuckoo, cuckooMaker(&p))
-	return err
+	return tx.reserve(key, filters.KindCuckoo, cuckooMaker(&p))
 }
 
 // CuckooAdd is [filters.Cuckoo.Add] or, with ifAbsent, AddIfAbsent. A missing
@@ -43,9 +42,9 @@ func (tx *Tx) CuckooDelete(key []byte, items [][]byte) (out []filters.Outcome, e
 
 // CuckooCount is [filters.Cuckoo.Count]. A missing key holds nothing.
 func (tx *Tx) CuckooCount(key []byte, items [][]byte) ([]uint64, error) {
-	o, err := tx.shard(key).find(key, filters.KindCuckoo)
+	f, err := tx.filter(key, filters.KindCuckoo)
 	if err == nil {
-		return o.filter.(*filters.Cuckoo).Count(&tx.batch, items), nil
+		return f.(*filters.Cuckoo).Count(&tx.batch, items), nil
 	}
 	if errors.Is(err, ErrNotFound) {
 		return tx.batch.Zeros(len(items)), nil
@@ -55,11 +54,11 @@ func (tx *Tx) CuckooCount(key []byte, items [][]byte) ([]uint64, error) {
 
 // CuckooInfo describes the Cuckoo filter at key.
 func (tx *Tx) CuckooInfo(key []byte) (filters.CuckooInfo, error) {
-	o, err := tx.shard(key).find(key, filters.KindCuckoo)
+	f, err := tx.filter(key, filters.KindCuckoo)
 	if err != nil {
 		return filters.CuckooInfo{}, err
 	}
-	return o.filter.(*filters.Cuckoo).Info(), nil
+	return f.(*filters.Cuckoo).Info(), nil
 }
 
 // CuckooCompact drops the tables that the filter at key no longer needs. It

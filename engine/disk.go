@@ -1,18 +1,16 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/ffkv/ffkv/filters"
-	"github.com/ffkv/ffkv/snapshot/ffkf"
 	"github.com/ffkv/ffkv/snapshot/store"
 	"github.com/ffkv/ffkv/wal"
 )
@@ -23,15 +21,9 @@ type disk struct {
 	log   *wal.Log
 	store *store.Store
 
-	// checkpointing lets one checkpoint run at a time, and guards checkpointed.
-	checkpointing sync.Mutex
-	checkpointed  wal.Position
-	// importing is shared by imports while they are logged, so that no cut
-	// falls between their records.
-	importing sync.RWMutex
-
-	due              atomic.Uint64 // the position that starts the next checkpoint
-	wake, quit, done chan struct{}
+	checkpointed wal.Position  // guarded by the engine's checkpointing
+	due          atomic.Uint64 // the position that starts the next checkpoint
+	wake         chan struct{}
 }
 
 func (d *disk) append(record []byte) wal.Position {
@@ -58,7 +50,7 @@ func (e *Engine) openDisk() (err error) {
 	if e.opts.MustExist && missing(files, logOpts.Dir) && missing(files, storeOpts.Dir) {
 		return fmt.Errorf("%s: %w", dir, ErrNoData)
 	}
-	d := &disk{wake: make(chan struct{}, 1), quit: make(chan struct{}), done: make(chan struct{})}
+	d := &disk{wake: make(chan struct{}, 1)}
 	if d.lock, err = lockDir(files, dir); err != nil {
 		return err
 	}
@@ -67,23 +59,21 @@ func (e *Engine) openDisk() (err error) {
 	}
 	d.due.Store(uint64(d.checkpointed) + e.opts.CheckpointWALBytes)
 	e.disk = d
-	go e.checkpointInBackground()
+	e.background.Go(e.checkpointInBackground)
 	return nil
 }
 
 // recover reads and checks everything before it changes anything.
 func (e *Engine) recover(d *disk, logOpts wal.Options, storeOpts store.Options) error {
 	started := time.Now()
-	mark, err := store.Load(storeOpts, func(name string, id uint64, f filters.Filter) {
-		e.shards[e.shardIndex([]byte(name))].insert(&object{name: name, id: id, filter: f, stored: true})
-	})
-	if err != nil {
+	restored := restorer{engine: e, waiting: map[uint64]*object{}}
+	if err := store.Load(storeOpts, &restored); err != nil {
 		return err
 	}
+	mark := cmp.Or(restored.mark, new(e.mark(0)))
 	e.epoch, d.checkpointed = 1, wal.Position(mark.Position)
-	e.nextID.Store(mark.NextID)
 
-	replay := applier{engine: e, staged: map[uint64]*ffkf.Decoder{}}
+	replay := e.newApplier()
 	defer replay.finish()
 	recovered, err := wal.Replay(logOpts, d.checkpointed, replay.apply)
 	// The log is made before the store, so a store without one has lost it.
@@ -105,8 +95,14 @@ func (e *Engine) recover(d *disk, logOpts wal.Options, storeOpts store.Options) 
 	if err := makeDir(storeOpts.FS, storeOpts.Dir); err != nil {
 		return err
 	}
-	if d.store, err = store.Open(storeOpts); err != nil {
+	if d.store, err = store.Open(storeOpts, *mark); err != nil {
 		return err
+	}
+	if restored.mark == nil {
+		// An empty checkpoint fixes the seed, so that a scan can go on after a crash.
+		if err := d.store.Write(*mark, func(*store.Checkpoint, int) error { return nil }); err != nil {
+			return err
+		}
 	}
 	e.opts.Logger.Info("opened data directory", "dir", e.opts.Dir, "keys", e.Len(),
 		"replayed_bytes", uint64(recovered.End-d.checkpointed), "took", time.Since(started).Round(time.Millisecond))
@@ -115,10 +111,8 @@ func (e *Engine) recover(d *disk, logOpts wal.Options, storeOpts store.Options) 
 
 func (e *Engine) closeDisk() error {
 	d := e.disk
-	close(d.quit)
-	<-d.done
-	d.checkpointing.Lock()
-	defer d.checkpointing.Unlock()
+	e.checkpointing.Lock()
+	defer e.checkpointing.Unlock()
 	if err := e.checkpoint(); err != nil {
 		_ = d.close() // It would repeat a failure of the log.
 		return err

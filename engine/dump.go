@@ -15,7 +15,7 @@ var ErrStaleIterator = errors.New("iterator names no open dump of this key: " +
 // dump is a frozen filter on its way out.
 type dump struct {
 	id      uint64
-	name    string
+	key     keyName
 	kind    filters.Kind
 	pages   int
 	view    *filters.View
@@ -45,7 +45,7 @@ func (s *Session) ScanDump(key []byte, kind filters.Kind, it ffkf.Iterator) (nex
 	err = ErrStaleIterator
 	s.tx.engine.dumps.use(handle, func(d *dump) (finished bool) {
 		switch {
-		case d.name != string(key) || d.kind != kind:
+		case d.key != s.keyName(key) || d.kind != kind:
 		case index == d.pages:
 			err, finished = nil, true
 		case index < d.pages && d.encoder != nil:
@@ -60,7 +60,7 @@ func (s *Session) ScanDump(key []byte, kind filters.Kind, it ffkf.Iterator) (nex
 }
 
 func (s *Session) startDump(key []byte, kind filters.Kind) (handle int64, err error) {
-	d := &dump{id: rand.Uint64(), name: string(key), kind: kind}
+	d := &dump{id: rand.Uint64(), key: s.keyName(key), kind: kind}
 	err = s.runOn(Write, key, func(tx *Tx) (err error) {
 		d.view, err = tx.freeze(key, kind)
 		return err

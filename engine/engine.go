@@ -1,5 +1,5 @@
-// Package engine is ffkv as a Go library: a keyspace of filters, with a
-// write-ahead log and checkpoints behind it.
+// Package engine is ffkv as a Go library: a keyspace of filters, strings, hashes
+// and sets, with a write-ahead log and checkpoints behind it.
 //
 // All access goes through [Session.Run], which locks the declared keys, runs a
 // function, and logs what it changed as one atomic record. Results may be shown
@@ -9,7 +9,7 @@ package engine
 import (
 	"cmp"
 	"errors"
-	"hash/maphash"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,13 +22,14 @@ import (
 
 // Errors that callers may want to tell apart.
 var (
-	ErrNotFound  = errors.New("not found")
-	ErrExists    = errors.New("item exists")
-	ErrWrongType = errors.New("the key holds another type")
-	ErrClosed    = errors.New("the engine is closed")
-	ErrVolatile  = errors.New("there is no data directory to checkpoint into")
-	ErrLocked    = errors.New("in use by another ffkv process")
-	ErrNoData    = errors.New("not an ffkv data directory")
+	ErrNotFound   = errors.New("not found")
+	ErrExists     = errors.New("item exists")
+	ErrWrongType  = errors.New("the key holds another type")
+	ErrNoDatabase = errors.New("DB index is out of range")
+	ErrClosed     = errors.New("the engine is closed")
+	ErrVolatile   = errors.New("there is no data directory to checkpoint into")
+	ErrLocked     = errors.New("in use by another ffkv process")
+	ErrNoData     = errors.New("not an ffkv data directory")
 )
 
 // Durability is what a finished [Session.Wait] promises.
@@ -65,7 +66,7 @@ type Options struct {
 	CheckpointInterval time.Duration
 	Logger             hclog.Logger
 	FS                 vfs.FS
-	// Clock is what filters with a window go by. It is called concurrently.
+	// Clock is what deadlines and filters with a window go by. It is called concurrently.
 	Clock func() filters.Instant
 	// OnFatal should end the process: Pebble has failed, on any goroutine, in a
 	// way that it cannot return from. The default is to panic. Nothing is lost.
@@ -81,7 +82,6 @@ func (o Options) withDefaults() Options {
 	if o.Clock == nil {
 		o.Clock = systemClock()
 	}
-	o.Clock = steady(o.Clock)
 	return o
 }
 
@@ -89,45 +89,71 @@ func (o Options) withDefaults() Options {
 type Engine struct {
 	opts Options
 	keyspace
-	nextID atomic.Uint64
+	steady  steadyClock
+	nextID  atomic.Uint64 // of a body
+	expired atomic.Uint64
+	watched atomic.Int64
 
 	disk   *disk // nil without a data directory
 	failed chan error
 
+	// checkpointing lets one checkpoint run at a time.
+	checkpointing sync.Mutex
+	// importing is shared by the calls of loads, so that no cut falls between an
+	// import's records. It is taken before any lease or key.
+	importing sync.RWMutex
+	statusMu  sync.Mutex
+	status    CheckpointStatus
+
 	dumps    leases[int64, *dump]
-	loads    leases[string, *load]
+	loads    leases[keyName, *load]
 	sessions sync.Pool
+
+	quit       chan struct{}
+	background sync.WaitGroup
 }
 
 // Open recovers the data directory, or starts an empty one.
 func Open(opts Options) (*Engine, error) {
-	e := &Engine{opts: opts.withDefaults(), failed: make(chan error, 1)}
-	e.seed = maphash.MakeSeed()
+	e := &Engine{opts: opts.withDefaults(), failed: make(chan error, 1), quit: make(chan struct{})}
+	e.seed, e.status.Last = hashSeed(rand.Uint64()), time.Now()
+	e.nextID.Store(1)
+	e.steady.start(e.opts.Clock())
+	for i := range e.shards {
+		e.shards[i].due.Store(endOfTime)
+	}
 	budget := max(minTransferBudget, 4*e.opts.MaxFilterBytes)
 	e.dumps.init("dumps", budget)
 	e.loads.init("loads", budget)
-	if e.opts.Dir == "" {
-		return e, nil
+	if e.opts.Dir != "" {
+		if err := e.openDisk(); err != nil {
+			e.releaseAll()
+			return nil, err
+		}
 	}
-	if err := e.openDisk(); err != nil {
-		e.releaseAll()
-		return nil, err
-	}
-	return e, nil
+	// What expired while the engine was closed is gone before anyone can count it.
+	sweeper := e.NewSession()
+	err := sweeper.sweep()
+	e.background.Go(func() { e.sweepInBackground(sweeper) })
+	return e, err
 }
+
+// Options returns those that the engine was opened with, and the defaults of the rest.
+func (e *Engine) Options() Options { return e.opts }
 
 // Failed delivers the error that ended the log. No later write is committed,
 // and memory may hold some that never were: close the engine and open it again.
 func (e *Engine) Failed() <-chan error { return e.failed }
 
 // Do is [Session.Run] and then [Session.Wait], for callers that keep no
-// session. Slices that tx returns are valid only within fn.
+// session. It starts on database 0. Slices that tx returns are valid only within fn.
 func (e *Engine) Do(access Access, keys [][]byte, fn func(tx *Tx) error) error {
 	s, ok := e.sessions.Get().(*Session)
 	if !ok {
 		s = e.NewSession()
 	}
 	defer e.sessions.Put(s)
+	s.tx.db = 0
 	err := s.Run(access, keys, fn)
 	return cmp.Or(s.Wait(), err)
 }
@@ -139,6 +165,8 @@ func (e *Engine) Close() error {
 	if again {
 		return ErrClosed
 	}
+	close(e.quit)
+	e.background.Wait()
 	e.dumps.close()
 	e.loads.close()
 	defer e.releaseAll()

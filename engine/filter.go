@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/ffkv/ffkv/filters"
@@ -10,35 +11,69 @@ import (
 // filterMaker makes an empty filter within a size limit.
 type filterMaker func(limit uint64) (filters.Filter, error)
 
-func (tx *Tx) reserve(key []byte, kind filters.Kind, newFilter filterMaker) (*object, error) {
-	s := tx.shardToWrite(key)
-	if err := s.checkVacant(key, kind); err != nil {
-		return nil, err
+func (o *object) filter() filters.Filter { return o.body.(*filterBody).filter }
+
+// filter returns the filter at a spot, which must be of the given kind.
+func (at *spot) filter(kind filters.Kind) (filters.Filter, error) {
+	if err := at.mismatch(Kind(kind)); err != nil || at.o == nil {
+		return nil, cmp.Or(err, ErrNotFound)
 	}
+	return at.o.filter(), nil
+}
+
+func (tx *Tx) filter(key []byte, kind filters.Kind) (filters.Filter, error) {
+	at := tx.find(key)
+	return at.filter(kind)
+}
+
+// checkVacant is the error of making a filter at a key that is taken.
+func (at *spot) checkVacant(kind filters.Kind) error {
+	if at.o != nil {
+		return cmp.Or(at.mismatch(Kind(kind)), ErrExists)
+	}
+	return nil
+}
+
+// putFilter gives a vacant key its filter.
+func (tx *Tx) putFilter(at *spot, f filters.Filter) {
+	tx.engine.create(at, Kind(f.Kind()), 0)
+	tx.setBody(at, &filterBody{filter: f})
+}
+
+func (tx *Tx) reserve(key []byte, kind filters.Kind, newFilter filterMaker) error {
+	at := tx.findToWrite(key)
+	if err := at.checkVacant(kind); err != nil {
+		return err
+	}
+	return tx.makeFilter(&at, newFilter)
+}
+
+func (tx *Tx) makeFilter(at *spot, newFilter filterMaker) error {
 	f, err := newFilter(tx.engine.opts.MaxFilterBytes)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		tx.putFilter(at, f)
+		tx.log(opCreate, at, f.AppendHeader(nil))
 	}
-	o := tx.engine.put(s, key, tx.engine.newID(), f)
-	tx.log(opCreate, key, o.id, f.AppendHeader(nil))
-	return o, nil
+	return err
 }
 
 // change runs an operation on the filter at key, and logs what it changed. A
 // missing filter comes from newFilter, or is ErrNotFound if that is nil.
 func (tx *Tx) change(key []byte, kind filters.Kind, newFilter filterMaker, op func(f filters.Filter, limit uint64)) error {
-	s := tx.shardToWrite(key)
-	o, err := s.find(key, kind)
-	if newFilter != nil && errors.Is(err, ErrNotFound) {
-		o, err = tx.reserve(key, kind, newFilter)
+	at := tx.findToWrite(key)
+	if at.o == nil && newFilter != nil {
+		if err := tx.makeFilter(&at, newFilter); err != nil {
+			return err
+		}
 	}
+	f, err := at.filter(kind)
 	if err != nil {
 		return err
 	}
-	s.touch(o, tx.engine.epoch)
-	op(o.filter, tx.engine.opts.MaxFilterBytes)
+	tx.engine.touch(&at)
+	op(f, tx.engine.opts.MaxFilterBytes)
 	if changes := tx.batch.Changes(); len(changes) > 0 {
-		tx.log(opChange, key, o.id, changes)
+		tx.log(opChange, &at, changes)
 	}
 	return nil
 }
@@ -49,9 +84,9 @@ func (tx *Tx) Refusal() error { return tx.batch.Refusal() }
 // MayContain answers Yes for each item that the filter at key may hold. A
 // missing key holds nothing.
 func (tx *Tx) MayContain(key []byte, kind filters.Kind, items [][]byte) ([]filters.Outcome, error) {
-	o, err := tx.shard(key).find(key, kind)
+	f, err := tx.filter(key, kind)
 	if err == nil {
-		return o.filter.Exists(&tx.batch, items), nil
+		return f.Exists(&tx.batch, items), nil
 	}
 	if errors.Is(err, ErrNotFound) {
 		return tx.batch.Absent(len(items)), nil
@@ -61,20 +96,21 @@ func (tx *Tx) MayContain(key []byte, kind filters.Kind, items [][]byte) ([]filte
 
 // Stats reports how the filter at key is doing.
 func (tx *Tx) Stats(key []byte, kind filters.Kind) (filters.Stats, error) {
-	o, err := tx.shard(key).find(key, kind)
+	f, err := tx.filter(key, kind)
 	if err != nil {
 		return filters.Stats{}, err
 	}
-	return o.filter.Stats(&tx.batch, tx.engine.opts.MaxFilterBytes), nil
+	return f.Stats(&tx.batch, tx.engine.opts.MaxFilterBytes), nil
 }
 
 // freeze returns a view of the filter at key, which the caller releases.
 func (tx *Tx) freeze(key []byte, kind filters.Kind) (*filters.View, error) {
-	o, err := tx.shardToWrite(key).find(key, kind)
+	tx.require(Write)
+	f, err := tx.filter(key, kind)
 	if err != nil {
 		return nil, err
 	}
-	return filters.Freeze(o.filter), nil
+	return filters.Freeze(f), nil
 }
 
 // Digest identifies the contents of the filter at key. It runs alongside on

@@ -1,57 +1,133 @@
 package engine
 
 import (
-	"hash/maphash"
 	"sync"
+	"sync/atomic"
 
-	"github.com/ffkv/ffkv/filters"
+	"github.com/zeebo/xxh3"
+
+	"github.com/ffkv/ffkv/engine/internal/ordered"
+	"github.com/ffkv/ffkv/snapshot/store"
 	"github.com/ffkv/ffkv/wal"
 )
 
-// shardCount is high enough that two busy keys seldom share a lock.
-const shardCount = 1024
+// Databases is how many there are. They are numbered from 0.
+const Databases = store.Databases
 
-// largeObject is the size from which a deleted key's disk space is worth reclaiming at once.
-const largeObject = 1 << 20
+const (
+	// shardCount is high enough that two busy keys seldom share a lock. The top
+	// bits of a name's hash choose its shard, in every database, so the shards
+	// in turn give the names in the order of their hashes.
+	shardBits  = 10
+	shardCount = 1 << shardBits
+	// cursorShift is how many low bits of a hash are zero. The rest is a cursor
+	// below 2^53, which clients that hold it in a float need.
+	cursorShift = 11
+	// tableSlotBytes is about what a table takes for each value.
+	tableSlotBytes = 32
+)
 
 type keyspace struct {
 	shards [shardCount]shard
-	seed   maphash.Seed
+	seed   hashSeed
 
 	// These change only while every shard is locked.
-	epoch  uint32 // which cut comes next; 0 without a data directory
-	closed bool
+	epoch       uint32 // which cut comes next; 0 without a data directory
+	generations [Databases]uint64
+	closed      bool
 }
 
 // shard is the keys that share a lock.
 type shard struct {
-	// mu guards the fields below, and the objects.
-	mu      sync.RWMutex
-	objects map[string]*object
-	changed []*object // in this epoch, removed ones included
+	// mu guards position and spaces, with all that is in them.
+	mu sync.RWMutex
 	// position follows the last change to any of the keys. Whoever has seen the
 	// shard, even a key's absence, waits for it.
 	position wal.Position
+	// due is a Time before which no key expires. It is changed under mu.
+	due     atomic.Int64
+	watched watchList
+	spaces  [Databases]*space
 }
 
-// object is the value of a key.
-type object struct {
-	name   string
-	id     uint64
-	filter filters.Filter // nil once removed
-
-	// epoch is when the changes that no checkpoint has taken were made, or 0.
-	epoch uint32
-	// place is the object's index in its shard's changed, during that epoch.
-	place uint32
-	// frozen is the object at the last cut, if a writer got to it before the checkpoint.
-	frozen *filters.Delta
-	stored bool // a checkpoint may hold it
-	retry  bool // the last checkpoint of it failed
-	large  bool // when it was removed
+// space is one database's part of a shard.
+type space struct {
+	keys    ordered.Table[*object]
+	timers  timers
+	changes changes
 }
 
-func (k *keyspace) shardIndex(key []byte) int { return int(maphash.Bytes(k.seed, key) % shardCount) }
+// keyName tells a key from all others.
+type keyName struct {
+	db   int
+	name string
+}
+
+// hashSeed is a data directory's own, so that nobody can pick names that collide.
+type hashSeed uint64
+
+func (s hashSeed) hash(name []byte) uint64 {
+	return xxh3.HashSeed(name, uint64(s)) >> cursorShift << cursorShift
+}
+
+func shardIndex(hash uint64) int { return int(hash >> (64 - shardBits)) }
+
+// spot is where a key is, or would be.
+type spot struct {
+	o     *object // nil if the key is missing
+	shard *shard
+	db    int
+	hash  uint64 // without the bits that chose the shard
+	name  []byte
+}
+
+func (at *spot) space() *space { return at.shard.spaces[at.db] }
+
+// locate does not heed deadlines.
+func (k *keyspace) locate(db int, hash uint64, name []byte) spot {
+	at := spot{shard: &k.shards[shardIndex(hash)], db: db, hash: hash << shardBits, name: name}
+	if s := at.space(); s != nil {
+		at.o, _ = s.keys.Get(at.hash, name)
+	}
+	return at
+}
+
+// create gives a vacant spot a key, with room for a small value.
+func (k *keyspace) create(at *spot, kind Kind, room int) {
+	if at.space() == nil {
+		at.shard.spaces[at.db] = new(space)
+	}
+	at.o = newObject(at.name, kind, room)
+	at.space().keys.Put(at.hash, at.name, at.o)
+	k.touch(at)
+}
+
+// touch comes before every change to a key.
+func (k *keyspace) touch(at *spot) {
+	if at.o.epoch != k.epoch {
+		at.space().changes.add(at.o, k.epoch)
+	}
+}
+
+// unlink removes a key, and leaves its value to the caller.
+func (k *keyspace) unlink(at *spot) {
+	k.touch(at)
+	at.setDeadline(Never)
+	if k.epoch != 0 {
+		at.space().changes.forget(at.o)
+	}
+	at.space().keys.Delete(at.hash, at.name)
+	at.o.kind, at.o = None, nil
+}
+
+// dropBody frees the body of a key that has been touched, if it has one.
+func (at *spot) dropBody() {
+	if b := at.o.body; b != nil {
+		at.space().changes.forgetBody(b)
+		b.release()
+		at.o.body = nil
+	}
+}
 
 func (k *keyspace) withAllLocked(fn func()) {
 	for i := range k.shards {
@@ -61,63 +137,36 @@ func (k *keyspace) withAllLocked(fn func()) {
 	fn()
 }
 
-// Len counts the keys. Under writes it is not a count at one point in time.
+// Len counts the keys of all databases. Under writes it is not a count at one point in time.
 func (k *keyspace) Len() (n int) {
 	for i := range k.shards {
 		k.shards[i].mu.RLock()
-		n += len(k.shards[i].objects)
+		for _, s := range k.shards[i].spaces {
+			n += s.len()
+		}
 		k.shards[i].mu.RUnlock()
 	}
 	return n
 }
 
+// release is for a space that nothing uses any more. It may be nil.
+func (s *space) release() {
+	if s == nil {
+		return
+	}
+	for _, o := range s.keys.From(0) {
+		if o.body != nil {
+			o.body.release()
+		}
+	}
+}
+
 // releaseAll is for a keyspace that nothing uses any more.
 func (k *keyspace) releaseAll() {
 	for i := range k.shards {
-		for _, o := range k.shards[i].objects {
-			o.filter.Release()
+		for db, s := range k.shards[i].spaces {
+			s.release()
+			k.shards[i].spaces[db] = nil
 		}
-		k.shards[i].objects, k.shards[i].changed = nil, nil
 	}
-}
-
-func (s *shard) insert(o *object) {
-	if s.objects == nil {
-		s.objects = map[string]*object{}
-	}
-	s.objects[o.name] = o
-}
-
-// touch comes before every change to o. The first after a cut sets aside
-// what the checkpoint has yet to read.
-func (s *shard) touch(o *object, epoch uint32) {
-	if o.epoch == epoch {
-		return
-	}
-	if o.epoch != 0 {
-		o.frozen = o.freeze()
-	}
-	o.epoch, o.place = epoch, uint32(len(s.changed))
-	s.changed = append(s.changed, o)
-}
-
-func (s *shard) remove(o *object, epoch uint32) {
-	s.touch(o, epoch)
-	delete(s.objects, o.name)
-	o.large = o.filter.Bytes() >= largeObject
-	o.filter.Release()
-	o.filter = nil
-	if epoch != 0 && !o.stored {
-		// No checkpoint needs to hear of it.
-		last := len(s.changed) - 1
-		s.changed[o.place], s.changed[last].place = s.changed[last], o.place
-		s.changed[last] = nil
-		s.changed = s.changed[:last]
-	}
-}
-
-func (o *object) freeze() *filters.Delta {
-	delta := filters.FreezeChanges(o.filter, o.retry)
-	o.epoch, o.stored, o.retry = 0, true, false
-	return delta
 }

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 
 	"github.com/ffkv/ffkv/filters"
 	"github.com/ffkv/ffkv/snapshot/ffkf"
@@ -23,9 +25,9 @@ type load struct {
 	kind    filters.Kind
 	decoder *ffkf.Decoder // nil once freed or finished
 
-	// After the commit: its page, and the object that it made.
+	// After the commit: its page, and the id of the body that it made.
 	committedBy ffkf.Iterator
-	object      uint64
+	body        uint64
 }
 
 func (l *load) free() {
@@ -36,15 +38,18 @@ func (l *load) free() {
 }
 
 // LoadChunk takes one result of ScanDump for a key that must be vacant. The
-// filter appears, whole and synced, with the last. A first chunk starts afresh;
+// filter appears whole with the last, and Wait syncs it. A first chunk starts afresh;
 // any session may go on with a load, and repeat the chunk that was sent last.
+// Within a Run, it needs [Import].
 func (s *Session) LoadChunk(key []byte, kind filters.Kind, it ffkf.Iterator, chunk []byte) error {
-	var taken *object
-	err := s.runOn(Read, key, func(tx *Tx) (err error) {
-		taken, err = tx.shard(key).find(key, kind)
-		return err
-	})
-	if err != nil && !errors.Is(err, ErrNotFound) {
+	if s.running {
+		s.tx.require(Import)
+	} else {
+		s.tx.engine.importing.RLock()
+		defer s.tx.engine.importing.RUnlock()
+	}
+	taken, err := s.bodyAt(key, kind)
+	if err != nil {
 		return err
 	}
 	page, err := ffkf.ParseChunk(chunk)
@@ -53,23 +58,26 @@ func (s *Session) LoadChunk(key []byte, kind filters.Kind, it ffkf.Iterator, chu
 		return err
 	case it != ffkf.IteratorFor(page.Dump, page.Index):
 		return ErrWrongIterator
-	case page.Index == 0 && taken != nil:
+	case page.Index == 0 && taken != 0:
 		return ErrExists
 	case page.Index == 0:
 		return s.startLoad(key, kind, page)
 	}
-	if err = ErrNoLoad; taken != nil {
+	if err = ErrNoLoad; taken != 0 {
 		err = ErrExists
 	}
-	s.tx.engine.loads.use(string(key), func(l *load) (finished bool) {
+	s.tx.engine.loads.use(s.keyName(key), func(l *load) (finished bool) {
 		switch {
 		case l.kind != kind:
 		case l.decoder != nil:
 			if finished, err = l.decoder.Add(page); finished {
 				err = s.commitLoad(key, l, it)
 			}
-		case l.committedBy == it && s.holds(key, l.object):
-			err = nil
+		case l.committedBy == it:
+			// The commit may have come since taken was read.
+			if id, _ := s.bodyAt(key, kind); id == l.body {
+				err, s.mustSync = nil, true
+			}
 		}
 		return finished
 	})
@@ -87,11 +95,11 @@ func (s *Session) startLoad(key []byte, kind filters.Kind, first ffkf.Page) erro
 	}
 	// The load is admitted before its memory is taken.
 	l := &load{kind: kind}
-	if err := e.loads.start(string(key), size, l); err != nil {
+	if err := e.loads.start(s.keyName(key), size, l); err != nil {
 		return err
 	}
 	err = ErrNoLoad
-	e.loads.use(string(key), func(current *load) (finished bool) {
+	e.loads.use(s.keyName(key), func(current *load) (finished bool) {
 		if current == l {
 			l.decoder, err = ffkf.NewDecoder(first, e.opts.MaxFilterBytes)
 		}
@@ -100,13 +108,16 @@ func (s *Session) startLoad(key []byte, kind filters.Kind, first ffkf.Page) erro
 	return err
 }
 
-func (s *Session) holds(key []byte, id uint64) (held bool) {
-	err := s.runOn(Read, key, func(tx *Tx) error {
-		o := tx.shard(key).objects[string(key)]
-		held = o != nil && o.id == id
-		return nil
+// bodyAt returns the id of the filter at key, or 0 if that is vacant.
+func (s *Session) bodyAt(key []byte, kind filters.Kind) (id uint64, err error) {
+	err = s.runOn(Read, key, func(tx *Tx) error {
+		at := tx.find(key)
+		if at.o != nil && at.o.kind == Kind(kind) {
+			id = at.o.body.identity().id
+		}
+		return at.mismatch(Kind(kind))
 	})
-	return held && err == nil
+	return id, err
 }
 
 func (s *Session) commitLoad(key []byte, l *load, it ffkf.Iterator) error {
@@ -114,53 +125,46 @@ func (s *Session) commitLoad(key []byte, l *load, it ffkf.Iterator) error {
 	if l.decoder = nil; err != nil {
 		return err
 	}
-	e := s.tx.engine
-	id := e.newID()
-	if err := s.install(key, id, f); err != nil {
+	if l.body, err = s.install(key, f); err != nil {
 		f.Release()
 		return err
 	}
-	if e.disk != nil {
-		if err := e.disk.log.Sync(); err != nil {
-			return err
-		}
-	}
-	l.committedBy, l.object = it, id
+	l.committedBy, s.mustSync = it, true
 	return nil
 }
 
-// install logs a filter page by page with no key locked, and then makes it
-// appear with one small record. Replay drops pages that none follows.
-func (s *Session) install(key []byte, id uint64, f filters.Filter) error {
-	e := s.tx.engine
-	if d := e.disk; d != nil {
-		d.importing.RLock()
-		defer d.importing.RUnlock()
-		if err := d.stage(id, f); err != nil {
-			return err
+// install logs a filter page by page, without locking the key, and then makes
+// it appear with one small record. Replay drops pages that none follows.
+func (s *Session) install(key []byte, f filters.Filter) (id uint64, err error) {
+	ticket := binary.LittleEndian.AppendUint64(nil, rand.Uint64())
+	if d := s.tx.engine.disk; d != nil {
+		if err := d.stage(ticket, f); err != nil {
+			return 0, err
 		}
 	}
-	return s.runOn(Write, key, func(tx *Tx) error {
-		shard := tx.shardToWrite(key)
-		if err := shard.checkVacant(key, f.Kind()); err != nil {
+	err = s.runOn(Write, key, func(tx *Tx) error {
+		at := tx.findToWrite(key)
+		if err := at.checkVacant(f.Kind()); err != nil {
 			return err
 		}
-		e.put(shard, key, id, f)
-		tx.log(opInstall, key, id, nil)
+		tx.putFilter(&at, f)
+		tx.log(opInstall, &at, ticket)
+		id = at.o.body.identity().id
 		return nil
 	})
+	return id, err
 }
 
-func (d *disk) stage(id uint64, f filters.Filter) (err error) {
+func (d *disk) stage(ticket []byte, f filters.Filter) (err error) {
 	view := filters.Freeze(f)
 	defer view.Release()
-	encoder := ffkf.NewEncoder(view, id)
+	encoder := ffkf.NewEncoder(view, binary.LittleEndian.Uint64(ticket))
 	var page, record []byte
 	for index := 0; index < encoder.Pages() && err == nil; index++ {
 		if page, err = encoder.AppendPage(page[:0], index); err != nil {
 			return err
 		}
-		record = entry{op: opStage, id: id, body: page}.append(record[:0])
+		record = entry{op: opStage, key: ticket, body: page}.append(record[:0])
 		if pos := d.append(record); (index+1)%stagedPagesPerWait == 0 {
 			err = d.log.Wait(pos)
 		}

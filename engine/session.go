@@ -3,14 +3,14 @@ package engine
 import (
 	"slices"
 
-	"github.com/ffkv/ffkv/filters"
 	"github.com/ffkv/ffkv/wal"
 )
 
 // maxKeptRecord is the most that a session keeps of the memory for a record.
 const maxKeptRecord = 4 << 20
 
-// Access is what a function may do to the keys that it declares.
+// Access is what a function may do to the keys that it declares. Each allows
+// what those before it do.
 type Access uint8
 
 const (
@@ -18,42 +18,92 @@ const (
 	Read Access = iota
 	// Write has the keys to itself.
 	Write
+	// Import may also call [Session.LoadChunk]. Other loads wait for it.
+	Import
 )
 
 // Session is one caller's sequence of operations. It lets a caller run many
 // and wait once, and reuses their memory. It is not for concurrent use.
 type Session struct {
 	tx       Tx
+	running  bool
 	position wal.Position // the highest that its results depend on
+	mustSync bool         // the next Wait syncs, whatever the durability
 }
 
-// NewSession returns a session, which needs no closing.
+// NewSession returns a session on database 0, which needs no closing.
 func (e *Engine) NewSession() *Session {
-	return &Session{tx: Tx{engine: e, batch: filters.Batch{Clock: e.opts.Clock}}}
+	s := &Session{tx: Tx{engine: e}}
+	s.tx.batch.Clock = s.tx.steadyInstant
+	return s
 }
 
-// Run locks keys, calls fn, and logs what fn changed as one atomic record, even
-// if fn then fails. fn may use no other key, and must not call the engine.
+// Select is [Tx.Select].
+func (s *Session) Select(db int) error { return s.tx.Select(db) }
+
+// Database is the one that is selected.
+func (s *Session) Database() int { return s.tx.db }
+
+func (s *Session) keyName(key []byte) keyName { return keyName{s.tx.db, string(key)} }
+
+// Run locks keys, in every database, calls fn, and logs what fn changed as one
+// atomic record, even if fn then fails. Time stands still for fn.
+//
+// fn may use no other key, and must not call the engine or another session. It
+// may call this one, whose work then becomes part of the record.
 // Slices that tx returns are valid until the session's next operation.
 func (s *Session) Run(access Access, keys [][]byte, fn func(tx *Tx) error) error {
 	tx := &s.tx
-	tx.access, tx.held, tx.record = access, tx.held[:0], tx.record[:0]
+	if s.running {
+		return fn(tx)
+	}
 	for _, key := range keys {
-		tx.held = append(tx.held, tx.engine.shardIndex(key))
+		tx.hold(shardIndex(tx.engine.seed.hash(key)))
 	}
-	if len(keys) > 1 {
+	if len(tx.held) > 1 {
 		slices.Sort(tx.held) // One order for everyone rules out deadlock.
-		tx.held = slices.Compact(tx.held)
 	}
-	for _, i := range tx.held {
-		if mu := &tx.engine.shards[i].mu; access == Write {
-			mu.Lock()
-		} else {
-			mu.RLock()
-		}
+	return s.runHeld(access, keys, fn)
+}
+
+// RunAll is Run over every key, which whatever works on a whole database needs.
+// A Read holds up all writers while it lasts, and a Write everyone.
+func (s *Session) RunAll(access Access, fn func(tx *Tx) error) error {
+	return s.runShards(access, 0, shardCount, fn)
+}
+
+// runOn is Run for one key.
+func (s *Session) runOn(access Access, key []byte, fn func(tx *Tx) error) error {
+	return s.Run(access, [][]byte{key}, fn)
+}
+
+// runShards is Run for every key of some shards.
+func (s *Session) runShards(access Access, from, to int, fn func(tx *Tx) error) error {
+	if s.running {
+		return fn(&s.tx)
 	}
+	for i := from; i < to; i++ {
+		s.tx.hold(i)
+	}
+	return s.runHeld(access, nil, fn)
+}
+
+// runHeld takes nil keys for all that the shards have.
+func (s *Session) runHeld(access Access, keys [][]byte, fn func(tx *Tx) error) error {
+	tx := &s.tx
+	if tx.access = access; access == Import {
+		tx.engine.importing.Lock()
+		defer tx.engine.importing.Unlock()
+	}
+	// A key that has been seen to expire must not come back, whatever the clock
+	// does next, so a read that may meet one has to be able to delete it.
+	if tx.lock(access != Read); access == Read && tx.mayMeetExpired(keys) {
+		tx.unlock()
+		tx.lock(true)
+	}
+	s.running = true
 	defer s.logAndUnlock()
-	if len(keys) > 0 && tx.engine.closed {
+	if len(tx.held) > 0 && tx.engine.closed {
 		return ErrClosed
 	}
 	return fn(tx)
@@ -70,29 +120,25 @@ func (s *Session) logAndUnlock() {
 		if logged != 0 {
 			shard.position = logged
 		}
-		s.position = max(s.position, shard.position)
-		if tx.access == Write {
-			shard.mu.Unlock()
-		} else {
-			shard.mu.RUnlock()
-		}
+		s.position, tx.holds[i/64] = max(s.position, shard.position), 0
 	}
-	tx.held = tx.held[:0]
-	if tx.batch.Trim(maxKeptRecord); cap(tx.record) > maxKeptRecord {
-		tx.record = nil
+	tx.unlock()
+	s.running, tx.held, tx.record = false, tx.held[:0], tx.record[:0]
+	if tx.batch.Trim(maxKeptRecord); cap(tx.record) > maxKeptRecord || cap(tx.scratch) > maxKeptRecord {
+		tx.record, tx.scratch = nil, nil
 	}
 }
 
 // Wait blocks until a crash cannot take back anything that the session has
 // changed or seen. After an error, none of its results since the last Wait hold.
 func (s *Session) Wait() error {
-	if disk := s.tx.engine.disk; disk != nil {
-		return disk.log.Wait(s.position)
+	disk := s.tx.engine.disk
+	switch {
+	case disk == nil || s.running: // A Run's results are waited for after it.
+		return nil
+	case s.mustSync:
+		s.mustSync = false
+		return disk.log.Sync()
 	}
-	return nil
-}
-
-// runOn is Run for one key.
-func (s *Session) runOn(access Access, key []byte, fn func(tx *Tx) error) error {
-	return s.Run(access, [][]byte{key}, fn)
+	return disk.log.Wait(s.position)
 }

@@ -31,7 +31,8 @@ func (db testDB) scan(kind filters.Kind, it ffkf.Iterator) (c chunk, err error) 
 
 func (db testDB) load(kind filters.Kind, chunks ...chunk) error {
 	for _, c := range chunks {
-		if err := db.NewSession().LoadChunk(keyFor(kind, ""), kind, c.iterator, c.data); err != nil {
+		s := db.NewSession()
+		if err := errors.Join(s.LoadChunk(keyFor(kind, ""), kind, c.iterator, c.data), s.Wait()); err != nil {
 			return err
 		}
 	}

@@ -1,86 +1,110 @@
 package engine
 
 import (
-	"errors"
-	"slices"
-
 	"github.com/ffkv/ffkv/filters"
 )
 
 // Tx reads and changes the keys that one [Session.Run] declared. Using any
 // other key, or changing one that was declared for reading, panics.
+//
+// The slices that it returns are the engine's own memory. They must not be
+// changed, nor be handed to an operation that changes their key.
 type Tx struct {
 	engine *Engine
+	db     int
 	access Access
-	held   []int // shards, in order
-	record []byte
-	batch  filters.Batch
+
+	held      []int                   // shards, in order
+	holds     [shardCount / 64]uint64 // the same, as a set
+	exclusive bool                    // how they are locked
+
+	instant filters.Instant
+	timed   bool // instant has been read under these locks
+
+	record, scratch []byte
+	batch           filters.Batch
 }
 
-func (tx *Tx) shard(key []byte) *shard {
-	i := tx.engine.shardIndex(key)
-	if _, held := slices.BinarySearch(tx.held, i); !held {
+// Select chooses the database for the session's operations from now on.
+func (tx *Tx) Select(db int) error {
+	if db < 0 || db >= Databases {
+		return ErrNoDatabase
+	}
+	tx.db = db
+	return nil
+}
+
+func (tx *Tx) hold(shard int) {
+	if !tx.isHeld(shard) {
+		tx.holds[shard/64] |= 1 << (shard % 64)
+		tx.held = append(tx.held, shard)
+	}
+}
+
+func (tx *Tx) isHeld(shard int) bool { return tx.holds[uint(shard)/64]>>(uint(shard)%64)&1 != 0 }
+
+func (tx *Tx) lock(exclusive bool) {
+	tx.exclusive, tx.timed = exclusive, false
+	for _, i := range tx.held {
+		if mu := &tx.engine.shards[i].mu; exclusive {
+			mu.Lock()
+		} else {
+			mu.RLock()
+		}
+	}
+}
+
+func (tx *Tx) unlock() {
+	for _, i := range tx.held {
+		if mu := &tx.engine.shards[i].mu; tx.exclusive {
+			mu.Unlock()
+		} else {
+			mu.RUnlock()
+		}
+	}
+}
+
+func (tx *Tx) require(access Access) {
+	if tx.access < access {
+		panic("engine: the keys were declared for less access")
+	}
+}
+
+func (tx *Tx) shard(i int) *shard {
+	if !tx.isHeld(i) {
 		panic("engine: key was not declared")
 	}
 	return &tx.engine.shards[i]
 }
 
-func (tx *Tx) shardToWrite(key []byte) *shard {
-	if tx.access != Write {
-		panic("engine: key was declared for reading")
+// findIn deletes the key if it has expired.
+func (tx *Tx) findIn(db int, key []byte) spot {
+	hash := tx.engine.seed.hash(key)
+	tx.shard(shardIndex(hash))
+	at := tx.engine.locate(db, hash, key)
+	if at.o != nil && tx.hasExpired(at.o) {
+		tx.expire(&at)
 	}
-	return tx.shard(key)
+	return at
 }
 
-// find returns the object at key, which must be of the given kind.
-func (s *shard) find(key []byte, kind filters.Kind) (*object, error) {
-	o := s.objects[string(key)]
-	if o == nil {
-		return nil, ErrNotFound
-	}
-	if o.filter.Kind() != kind {
-		return nil, ErrWrongType
-	}
-	return o, nil
+func (tx *Tx) find(key []byte) spot { return tx.findIn(tx.db, key) }
+
+func (tx *Tx) findToWrite(key []byte) spot {
+	tx.require(Write)
+	return tx.find(key)
 }
 
-// checkVacant is the error of making a filter at a key that is taken.
-func (s *shard) checkVacant(key []byte, kind filters.Kind) error {
-	switch _, err := s.find(key, kind); {
-	case err == nil:
-		return ErrExists
-	case errors.Is(err, ErrNotFound):
-		return nil
-	default:
-		return err
+// mismatch is ErrWrongType if the key holds another kind.
+func (at *spot) mismatch(kind Kind) error {
+	if at.o != nil && at.o.kind != kind {
+		return ErrWrongType
 	}
+	return nil
 }
 
-// Kind returns the type of the value at key, if there is one.
-func (tx *Tx) Kind(key []byte) (kind filters.Kind, exists bool) {
-	if o := tx.shard(key).objects[string(key)]; o != nil {
-		return o.filter.Kind(), true
-	}
-	return 0, false
+// setBody gives a key that has been touched, and has no body, a new one.
+func (tx *Tx) setBody(at *spot, b body) {
+	at.o.setSmall(nil)
+	*b.identity(), at.o.body = bodyIdentity{id: tx.engine.nextID.Add(1) - 1}, b
 }
-
-// Delete removes a key, and reports whether it existed.
-func (tx *Tx) Delete(key []byte) bool {
-	s := tx.shardToWrite(key)
-	o := s.objects[string(key)]
-	if o != nil {
-		s.remove(o, tx.engine.epoch)
-		tx.log(opDelete, key, o.id, nil)
-	}
-	return o != nil
-}
-
-// put gives a vacant key its filter.
-func (e *Engine) put(s *shard, key []byte, id uint64, f filters.Filter) *object {
-	o := &object{name: string(key), id: id, filter: f}
-	s.insert(o)
-	s.touch(o, e.epoch)
-	return o
-}
-
-func (e *Engine) newID() uint64 { return e.nextID.Add(1) - 1 }

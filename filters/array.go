@@ -4,10 +4,16 @@ import (
 	"bytes"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // PageSize is the unit in which arrays track changes and are set aside for views.
 const PageSize = 4096
+
+var mappedBytes atomic.Int64
+
+// MappedBytes is the size of the process's filter arrays that lie outside the Go heap.
+func MappedBytes() uint64 { return uint64(mappedBytes.Load()) }
 
 // array is a filter's memory. Whoever writes to data calls touch first.
 type array struct {

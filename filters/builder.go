@@ -128,3 +128,16 @@ func (b *Builder) Filter() Filter { return b.filter }
 
 // Abandon frees a filter that was not handed over.
 func (b *Builder) Abandon() { b.filter.Release() }
+
+// Clone returns a copy of f, in which every page that is not zeros counts as
+// changed. It needs f as a read does.
+func Clone(f Filter) (Filter, error) {
+	b, err := NewBuilder(f.AppendHeader(nil), NoLimit)
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range f.arrays() {
+		_ = b.Append(a.data) // The header declares just so much.
+	}
+	return b.Filter(), nil
+}

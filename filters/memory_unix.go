@@ -21,11 +21,13 @@ func allocate(size uint64) ([]byte, error) {
 		return nil, fmt.Errorf("allocate %d bytes: %w", size, err)
 	}
 	adviseHugePages(data)
+	mappedBytes.Add(int64(size))
 	return data, nil
 }
 
 func free(data []byte) {
 	if len(data) >= mappedSize {
+		mappedBytes.Add(-int64(len(data)))
 		_ = unix.Munmap(data) // A failure leaks the mapping; there is no one to tell.
 	}
 }

@@ -71,13 +71,49 @@ func (a *arguments) option() []byte {
 // unknown refuses the last option.
 func (a *arguments) unknown() { a.fail(fmt.Errorf("unknown option %s", quote(a.last))) }
 
-// integer takes only the plain spelling, as Redis does: no plus sign, no leading zeros.
+// choice reads one of some words, and returns which. After an error it is the first.
+func (a *arguments) choice(words ...string) int {
+	option := a.option()
+	for i, word := range words {
+		if word == string(option) {
+			return i
+		}
+	}
+	a.unknown()
+	return 0
+}
+
+// end refuses any argument that is left, and returns the first error.
+func (a *arguments) end() error {
+	if a.more() {
+		a.fail(fmt.Errorf("wrong number of arguments: %s is one too many", quote(a.rest[0])))
+	}
+	return a.err
+}
+
+// parseInteger takes only the plain spelling, as Redis does: no plus sign, no leading zeros.
+func parseInteger(text []byte) (n int64, ok bool) {
+	var plain word
+	if len(text) == 0 || len(text) > len(plain) {
+		return 0, false
+	}
+	n, err := strconv.ParseInt(string(text), 10, 64)
+	return n, err == nil && bytes.Equal(strconv.AppendInt(plain[:0], n, 10), text)
+}
+
 func (a *arguments) integer(what string) int64 {
 	arg := a.next(what)
-	n, err := strconv.ParseInt(string(arg), 10, 64)
-	var plain word
-	if err != nil || string(strconv.AppendInt(plain[:0], n, 10)) != string(arg) {
+	n, ok := parseInteger(arg)
+	if !ok {
 		a.fail(fmt.Errorf("%s must be an integer, not %s", what, quote(arg)))
+	}
+	return n
+}
+
+func (a *arguments) atLeast(least int64, what string) int64 {
+	n := a.integer(what)
+	if n < least {
+		a.fail(fmt.Errorf("%s must be at least %d", what, least))
 	}
 	return n
 }

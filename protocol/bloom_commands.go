@@ -3,7 +3,6 @@ package protocol
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/ffkv/ffkv/engine"
 	"github.com/ffkv/ffkv/filters"
@@ -11,45 +10,27 @@ import (
 
 var bloomCommands = append([]command{
 	{
-		Help: Help{
-			Name: "BF.RESERVE", Syntax: "key error_rate capacity [EXPANSION n] [NONSCALING] [SEED n] [WINDOW seconds]",
-			Summary: "Make an empty Bloom filter", Writes: true,
-		},
-		minArgs: 3, maxArgs: anyNumber, keys: oneKey, run: bloomReserve,
+		name: "BF.RESERVE", syntax: "key error_rate capacity [EXPANSION n] [NONSCALING] [SEED n] [WINDOW seconds]",
+		summary: "Make an empty Bloom filter",
+		traits:  writes, run: bloomReserve,
+	},
+	{name: "BF.ADD", syntax: "key item", summary: "Add an item, and say whether it is new", traits: writes, each: bloomAdd},
+	{
+		name: "BF.MADD", syntax: "key item [item ...]", summary: "Add items, and say for each whether it is new",
+		traits: writes, run: asArray(bloomAdd),
 	},
 	{
-		Help:    Help{Name: "BF.ADD", Syntax: "key item", Summary: "Add an item, and say whether it is new", Writes: true},
-		minArgs: 2, maxArgs: 2, keys: oneKey, each: bloomAdd,
+		name: "BF.INSERT", syntax: "key [CAPACITY n] [ERROR rate] [EXPANSION n] [NOCREATE] [NONSCALING] [SEED n] [WINDOW seconds] ITEMS item [item ...]",
+		summary: "Add items, with options for a filter that has to be made",
+		traits:  writes, run: bloomInsert,
 	},
 	{
-		Help:    Help{Name: "BF.MADD", Syntax: "key item [item ...]", Summary: "Add items, and say for each whether it is new", Writes: true},
-		minArgs: 2, maxArgs: anyNumber, keys: oneKey, run: asArray(bloomAdd),
+		name: "BF.MERGE", syntax: "destination source [source ...]", summary: "Add the items of other filters",
+		traits: writes, run: func(s *session, tx *engine.Tx, args [][]byte) error { return s.ok(tx.BloomMerge(args[0], args[1:])) },
 	},
-	{
-		Help: Help{
-			Name:    "BF.INSERT",
-			Syntax:  "key [CAPACITY n] [ERROR rate] [EXPANSION n] [NOCREATE] [NONSCALING] [SEED n] [WINDOW seconds] ITEMS item [item ...]",
-			Summary: "Add items, with options for a filter that has to be made", Writes: true,
-		},
-		minArgs: 3, maxArgs: anyNumber, keys: oneKey, run: bloomInsert,
-	},
-	{
-		Help:    Help{Name: "BF.MERGE", Syntax: "destination source [source ...]", Summary: "Add the items of other filters", Writes: true},
-		minArgs: 2, maxArgs: anyNumber, keys: allKeys,
-		run: func(s *session, tx *engine.Tx, args [][]byte) error { return s.ok(tx.BloomMerge(args[0], args[1:])) },
-	},
-	{
-		Help:    Help{Name: "BF.CARD", Syntax: "key", Summary: "Count the adds that were new"},
-		minArgs: 1, maxArgs: 1, keys: oneKey, run: bloomCard,
-	},
-	{
-		Help:    Help{Name: "BF.INFO", Syntax: "key [CAPACITY | SIZE | FILTERS | ITEMS | EXPANSION]", Summary: "Describe a Bloom filter"},
-		minArgs: 1, maxArgs: 2, keys: oneKey, run: bloomInfo,
-	},
-	{
-		Help:    Help{Name: "BF.DEBUG", Syntax: "key", Summary: "Show geometry, counters and a digest of the contents"},
-		minArgs: 1, maxArgs: 1, keys: oneKey, alone: bloomDebug,
-	},
+	{name: "BF.CARD", syntax: "key", summary: "Count the adds that were new", run: bloomCard},
+	{name: "BF.INFO", syntax: "key [CAPACITY | SIZE | FILTERS | ITEMS | EXPANSION]", summary: "Describe a Bloom filter", run: bloomInfo},
+	{name: "BF.DEBUG", syntax: "key", summary: "Show geometry, counters and a digest of the contents", alone: bloomDebug},
 }, sharedCommands("BF.", filters.KindBloom)...)
 
 // bloomOptions are those that BF.RESERVE and BF.INSERT share.
@@ -158,16 +139,14 @@ func bloomInfo(s *session, tx *engine.Tx, args [][]byte) error {
 		return nil
 	}
 	a := arguments{rest: args[1:]}
-	switch i := slices.Index([]string{"CAPACITY", "SIZE", "FILTERS", "ITEMS", "EXPANSION"}, string(a.option())); {
-	case i < 0:
-		a.unknown()
-	case s.out.RESP3:
+	i := a.choice("CAPACITY", "SIZE", "FILTERS", "ITEMS", "EXPANSION")
+	if s.out.RESP3 {
 		s.writeInfo(fields[i : i+1])
-	default:
+	} else {
 		s.out.Array(1)
 		s.writeInfoValue(fields[i])
 	}
-	return a.err
+	return a.end()
 }
 
 func bloomDebug(s *session, args [][]byte) error {

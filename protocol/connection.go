@@ -1,9 +1,11 @@
 package protocol
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,15 +16,28 @@ import (
 var errPeerGone = errors.New("the client is gone")
 
 type connection struct {
-	conn   net.Conn
-	parser resp.Parser
-	outbox *outbox
+	conn    net.Conn
+	backlog bytes.Buffer // requests that were read ahead
+	parser  resp.Parser
+	outbox  *outbox
+
+	// busy guards the session and over. It is held from a read until its replies
+	// are in the outbox, so that nothing else that is sent can overtake them.
+	busy    sync.Mutex
+	session *session
+	over    bool
 
 	interrupted atomic.Bool
 }
 
-func newConnection(conn net.Conn) *connection {
-	return &connection{conn: conn, outbox: newOutbox(conn)}
+func newConnection(server *Server, conn net.Conn) *connection {
+	s := newSession(server)
+	s.id, s.opened, s.close = server.lastID.Add(1), time.Now(), conn.Close
+	s.address, s.localAddress = conn.RemoteAddr().String(), conn.LocalAddr().String()
+	s.publish()
+	c := &connection{conn: conn, outbox: newOutbox(conn), session: s}
+	s.tracking.wake = c.sendInvalidations
+	return c
 }
 
 // interrupt may be called from any goroutine. Setting a deadline fails only on
@@ -34,10 +49,15 @@ func (c *connection) interrupt() {
 }
 
 // serve returns why the server ended the connection, or nil if it just ended.
-func (c *connection) serve(s *session) (err error) {
-	for err == nil && !s.quit {
-		err = c.serveOneRead(s)
+func (c *connection) serve() (err error) {
+	for err == nil && !c.session.ended() {
+		err = c.serveOneRead()
 	}
+	c.busy.Lock()
+	c.over = true
+	c.session.endTransaction()
+	c.session.tracking.stop()
+	c.busy.Unlock()
 	if !errors.Is(err, errUnreadReplies) {
 		c.hangUp()
 	}
@@ -58,7 +78,8 @@ func (c *connection) hangUp() {
 		close(inputEnded)
 	}()
 	c.outbox.drained.Wait()
-	if socket, ok := c.conn.(interface{ CloseWrite() error }); ok && socket.CloseWrite() == nil {
+	// Whoever asked for a shutdown takes the end of the connection to mean that it is done.
+	if socket, ok := c.conn.(interface{ CloseWrite() error }); ok && !c.session.shutdown && socket.CloseWrite() == nil {
 		select {
 		case <-inputEnded:
 		case <-time.After(lingerTime):
@@ -66,43 +87,68 @@ func (c *connection) hangUp() {
 	}
 }
 
-func (c *connection) serveOneRead(s *session) error {
-	n, err := c.conn.Read(c.parser.Space())
+func (c *connection) read(into []byte) (int, error) {
+	switch {
+	case c.interrupted.Load():
+		return 0, errPeerGone
+	case c.backlog.Len() == 0:
+		c.backlog = bytes.Buffer{}
+		return c.conn.Read(into)
+	}
+	return c.backlog.Read(into)
+}
+
+func (c *connection) serveOneRead() error {
+	n, err := c.read(c.parser.Space())
 	if err != nil {
 		return errPeerGone
 	}
+	c.busy.Lock()
+	defer c.busy.Unlock()
+	s := c.session
 	commands, framingErr := c.parser.Parse(n)
-	for len(commands) > 0 && !s.quit {
+	for len(commands) > 0 && !s.ended() {
 		commands = s.execute(commands)
+		s.publish()
 		if err := s.db.Wait(); err != nil {
 			// None of these replies holds.
 			s.out.Buf = s.out.Buf[:0]
-			return c.refuse(s, err)
+			return c.refuse(err)
 		}
-		if err := c.sendReplies(s); err != nil {
+		c.sendReplies()
+		if err := c.waitForRoom(s.server.flow); err != nil {
 			return err
 		}
 	}
-	if framingErr != nil && !s.quit {
-		return c.refuse(s, framingErr)
+	if framingErr != nil && !s.ended() {
+		return c.refuse(framingErr)
 	}
 	return nil
 }
 
 // refuse tells the client why the connection ends, and returns that reason.
-func (c *connection) refuse(s *session, reason error) error {
-	s.writeError(reason)
-	_ = c.sendReplies(s) // The connection ends either way.
+func (c *connection) refuse(reason error) error {
+	c.session.writeError(reason)
+	c.sendReplies()
 	return reason
 }
 
-func (c *connection) sendReplies(s *session) error {
+func (c *connection) sendInvalidations() {
+	c.busy.Lock()
+	defer c.busy.Unlock()
+	if !c.over {
+		c.session.writeInvalidations()
+		c.sendReplies()
+	}
+}
+
+func (c *connection) sendReplies() {
 	if c.interrupted.Load() {
 		c.interrupt() // The client's time starts when the replies are ready.
 	}
-	err := c.outbox.send(s.out.Buf)
-	if s.out.Buf = s.out.Buf[:0]; cap(s.out.Buf) > 4*repliesPerSend {
-		s.out.Buf = nil
+	out := &c.session.out
+	c.outbox.send(out.Buf)
+	if out.Buf = out.Buf[:0]; cap(out.Buf) > 4*repliesPerSend {
+		out.Buf = nil
 	}
-	return err
 }

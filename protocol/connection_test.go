@@ -10,14 +10,13 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
-	"github.com/hashicorp/go-hclog"
 
 	"github.com/ffkv/ffkv/engine"
 )
 
 // connect returns a server, and the client's end of a connection with no buffers.
 func connect(t *testing.T, opts engine.Options) (*Server, net.Conn) {
-	server := NewServer(newTestSession(t, opts).engine, hclog.NewNullLogger())
+	server := newTestServer(t, opts)
 	near, far := net.Pipe()
 	go server.ServeConn(far)
 	return server, near

@@ -14,49 +14,22 @@ const cuckooInsertSyntax = "key [CAPACITY n] [NOCREATE] ITEMS item [item ...]"
 
 var cuckooCommands = append([]command{
 	{
-		Help: Help{
-			Name: "CF.RESERVE", Syntax: "key capacity [BUCKETSIZE n] [MAXITERATIONS n] [EXPANSION n] [ERROR rate | FINGERPRINTSIZE bytes] [SEED n]",
-			Summary: "Make an empty Cuckoo filter", Writes: true,
-		},
-		minArgs: 2, maxArgs: anyNumber, keys: oneKey, run: cuckooReserve,
+		name: "CF.RESERVE", syntax: "key capacity [BUCKETSIZE n] [MAXITERATIONS n] [EXPANSION n] [ERROR rate | FINGERPRINTSIZE bytes] [SEED n]",
+		summary: "Make an empty Cuckoo filter",
+		traits:  writes, run: cuckooReserve,
 	},
+	{name: "CF.ADD", syntax: "key item", summary: "Add one more copy of an item", traits: writes, each: cuckooAdd(false)},
+	{name: "CF.ADDNX", syntax: "key item", summary: "Add an item unless it may be present", traits: writes, each: cuckooAdd(true)},
+	{name: "CF.INSERT", syntax: cuckooInsertSyntax, summary: "Add one more copy of each item", traits: writes, run: cuckooInsert(false)},
+	{name: "CF.INSERTNX", syntax: cuckooInsertSyntax, summary: "Add each item unless it may be present", traits: writes, run: cuckooInsert(true)},
+	{name: "CF.COUNT", syntax: "key item", summary: "Count an item's copies, never too low", each: cuckooCount},
+	{name: "CF.DEL", syntax: "key item", summary: "Remove one copy of an item that was added", traits: writes, each: cuckooDelete},
 	{
-		Help:    Help{Name: "CF.ADD", Syntax: "key item", Summary: "Add one more copy of an item", Writes: true},
-		minArgs: 2, maxArgs: 2, keys: oneKey, each: cuckooAdd(false),
+		name: "CF.COMPACT", syntax: "key", summary: "Give back the tables that deletes have freed",
+		traits: writes, alone: func(s *session, args [][]byte) error { return s.ok(s.db.CuckooCompact(args[0])) },
 	},
-	{
-		Help:    Help{Name: "CF.ADDNX", Syntax: "key item", Summary: "Add an item unless it may be present", Writes: true},
-		minArgs: 2, maxArgs: 2, keys: oneKey, each: cuckooAdd(true),
-	},
-	{
-		Help:    Help{Name: "CF.INSERT", Syntax: cuckooInsertSyntax, Summary: "Add one more copy of each item", Writes: true},
-		minArgs: 3, maxArgs: anyNumber, keys: oneKey, run: cuckooInsert(false),
-	},
-	{
-		Help:    Help{Name: "CF.INSERTNX", Syntax: cuckooInsertSyntax, Summary: "Add each item unless it may be present", Writes: true},
-		minArgs: 3, maxArgs: anyNumber, keys: oneKey, run: cuckooInsert(true),
-	},
-	{
-		Help:    Help{Name: "CF.COUNT", Syntax: "key item", Summary: "Count an item's copies, never too low"},
-		minArgs: 2, maxArgs: 2, keys: oneKey, each: cuckooCount,
-	},
-	{
-		Help:    Help{Name: "CF.DEL", Syntax: "key item", Summary: "Remove one copy of an item that was added", Writes: true},
-		minArgs: 2, maxArgs: 2, keys: oneKey, each: cuckooDelete,
-	},
-	{
-		Help:    Help{Name: "CF.COMPACT", Syntax: "key", Summary: "Give back the tables that deletes have freed", Writes: true},
-		minArgs: 1, maxArgs: 1, keys: oneKey,
-		alone: func(s *session, args [][]byte) error { return s.ok(s.db.CuckooCompact(args[0])) },
-	},
-	{
-		Help:    Help{Name: "CF.INFO", Syntax: "key", Summary: "Describe a Cuckoo filter"},
-		minArgs: 1, maxArgs: 1, keys: oneKey, run: cuckooInfo,
-	},
-	{
-		Help:    Help{Name: "CF.DEBUG", Syntax: "key", Summary: "Show geometry, counters and a digest of the contents"},
-		minArgs: 1, maxArgs: 1, keys: oneKey, alone: cuckooDebug,
-	},
+	{name: "CF.INFO", syntax: "key", summary: "Describe a Cuckoo filter", run: cuckooInfo},
+	{name: "CF.DEBUG", syntax: "key", summary: "Show geometry, counters and a digest of the contents", alone: cuckooDebug},
 }, sharedCommands("CF.", filters.KindCuckoo)...)
 
 func cuckooReserve(s *session, tx *engine.Tx, args [][]byte) error {

@@ -18,27 +18,16 @@ func sharedCommands(prefix string, kind filters.Kind) []command {
 		return err
 	}
 	return []command{
-		{
-			Help:    Help{Name: prefix + "EXISTS", Syntax: "key item", Summary: "Say whether an item may be present"},
-			minArgs: 2, maxArgs: 2, keys: oneKey, each: exists,
-		},
-		{
-			Help:    Help{Name: prefix + "MEXISTS", Syntax: "key item [item ...]", Summary: "Say for each item whether it may be present"},
-			minArgs: 2, maxArgs: anyNumber, keys: oneKey, run: asArray(exists),
-		},
+		{name: prefix + "EXISTS", syntax: "key item", summary: "Say whether an item may be present", each: exists},
+		{name: prefix + "MEXISTS", syntax: "key item [item ...]", summary: "Say for each item whether it may be present", run: asArray(exists)},
 		statsCommand(prefix, kind),
 		{
-			Help:    Help{Name: prefix + "SCANDUMP", Syntax: "key iterator", Summary: "Return the next chunk of a dump", NeedsServer: true},
-			minArgs: 2, maxArgs: 2, keys: oneKey,
-			alone: func(s *session, args [][]byte) error { return scanDump(s, kind, args) },
+			name: prefix + "SCANDUMP", syntax: "key iterator", summary: "Return the next chunk of a dump",
+			traits: needsServer, alone: func(s *session, args [][]byte) error { return scanDump(s, kind, args) },
 		},
 		{
-			Help: Help{
-				Name: prefix + "LOADCHUNK", Syntax: "key iterator chunk", Summary: "Take the next chunk of a dump",
-				Writes: true, NeedsServer: true,
-			},
-			minArgs: 3, maxArgs: 3, keys: oneKey,
-			alone: func(s *session, args [][]byte) error { return loadChunk(s, kind, args) },
+			name: prefix + "LOADCHUNK", syntax: "key iterator chunk", summary: "Take the next chunk of a dump",
+			traits: writes | imports | needsServer, alone: func(s *session, args [][]byte) error { return loadChunk(s, kind, args) },
 		},
 	}
 }

@@ -1,51 +1,124 @@
 package protocol
 
 import (
+	"errors"
+
 	"github.com/ffkv/ffkv/engine"
-	"github.com/ffkv/ffkv/filters"
 )
 
 var keyCommands = []command{
+	{name: "DEL", syntax: "key [key ...]", summary: "Remove keys, and count those that existed", traits: writes, run: countKeys((*engine.Tx).Delete)},
+	{name: "UNLINK", syntax: "key [key ...]", summary: "The same as DEL", traits: writes, run: countKeys((*engine.Tx).Delete)},
+	{name: "EXISTS", syntax: "key [key ...]", summary: "Count the keys that exist", run: countKeys(keyExists)},
+	{name: "TOUCH", syntax: "key [key ...]", summary: "The same as EXISTS", run: countKeys(keyExists)},
+	{name: "TYPE", syntax: "key", summary: "Name the type of a key's value", run: keyType},
+	{name: "RENAME", syntax: "key newkey", summary: "Move a value and its deadline to another key", traits: writes, run: rename},
+	{name: "RENAMENX", syntax: "key newkey", summary: "Move a value and its deadline to a key that is missing", traits: writes, run: renameIfVacant},
+	{name: "COPY", syntax: "source destination [DB index] [REPLACE]", summary: "Copy a value and its deadline", traits: writes, run: copyKey},
+	{name: "MEMORY USAGE", syntax: "key [SAMPLES count]", summary: "Say about how many bytes of memory a key takes", run: memoryUsage},
 	{
-		Help:    Help{Name: "DEL", Syntax: "key [key ...]", Summary: "Remove keys, and count those that existed", Writes: true},
-		minArgs: 1, maxArgs: anyNumber, keys: allKeys, run: countKeys((*engine.Tx).Delete),
+		name: "SCAN", syntax: "cursor [MATCH pattern] [COUNT count] [TYPE type]", summary: "Return some keys, and the cursor for the next",
+		traits: everyKey, alone: scanKeys,
 	},
-	{
-		Help:    Help{Name: "EXISTS", Syntax: "key [key ...]", Summary: "Count the keys that exist"},
-		minArgs: 1, maxArgs: anyNumber, keys: allKeys, run: countKeys(keyExists),
-	},
-	{
-		Help:    Help{Name: "TYPE", Syntax: "key", Summary: "Name the type of a key's value"},
-		minArgs: 1, maxArgs: 1, keys: oneKey, run: keyType,
-	},
+	{name: "KEYS", syntax: "pattern", summary: "Return every key that matches", traits: everyKey, run: matchingKeys},
+	{name: "RANDOMKEY", summary: "Return any key", traits: everyKey, run: randomKey},
+	{name: "DBSIZE", summary: "Count the keys", traits: everyKey, run: databaseSize},
+	{name: "FLUSHDB", syntax: "[ASYNC | SYNC]", summary: "Remove every key of the database", traits: writes | everyKey | admin, run: flushDatabase},
+	{name: "FLUSHALL", syntax: "[ASYNC | SYNC]", summary: "Remove every key of every database", traits: writes | everyKey | admin, run: flushAll},
 }
 
-// typeNames are RedisBloom's.
-var typeNames = map[filters.Kind]string{filters.KindBloom: "MBbloom--", filters.KindCuckoo: "MBbloomCF"}
+// typeNames has RedisBloom's for the filters.
+var typeNames = [...]string{
+	engine.None: "none", engine.Bloom: "MBbloom--", engine.Cuckoo: "MBbloomCF", engine.String: "string", engine.Hash: "hash", engine.Set: "set",
+}
+
+var errNoSuchKey = errors.New("no such key")
 
 func countKeys(test func(tx *engine.Tx, key []byte) bool) handler {
 	return func(s *session, tx *engine.Tx, keys [][]byte) error {
 		var n int64
 		for _, key := range keys {
-			if test(tx, key) {
-				n++
-			}
+			n += oneIf(test(tx, key))
 		}
 		s.out.Int(n)
 		return nil
 	}
 }
 
-func keyExists(tx *engine.Tx, key []byte) bool {
-	_, exists := tx.Kind(key)
-	return exists
-}
+func keyExists(tx *engine.Tx, key []byte) bool { return tx.Kind(key) != engine.None }
 
 func keyType(s *session, tx *engine.Tx, args [][]byte) error {
-	if kind, exists := tx.Kind(args[0]); exists {
-		s.out.Simple(typeNames[kind])
-	} else {
-		s.out.Simple("none")
-	}
+	s.out.Simple(typeNames[tx.Kind(args[0])])
 	return nil
+}
+
+func rename(s *session, tx *engine.Tx, args [][]byte) error {
+	if _, err := tx.Rename(args[0], args[1], true); err != nil {
+		return errNoSuchKey
+	}
+	return s.ok(nil)
+}
+
+func renameIfVacant(s *session, tx *engine.Tx, args [][]byte) error {
+	renamed, err := tx.Rename(args[0], args[1], false)
+	if err != nil {
+		return errNoSuchKey
+	}
+	return s.flag(renamed, nil)
+}
+
+func copyKey(s *session, tx *engine.Tx, args [][]byte) error {
+	a, db, replace := arguments{rest: args[2:]}, s.db.Database(), false
+	for a.more() {
+		if a.choice("DB", "REPLACE") == 1 {
+			replace = true
+		} else {
+			db = int(a.integer("index"))
+		}
+	}
+	if a.err != nil {
+		return a.err
+	}
+	return s.flag(tx.Copy(args[0], db, args[1], replace))
+}
+
+func memoryUsage(s *session, tx *engine.Tx, args [][]byte) error {
+	a := arguments{rest: args[1:]}
+	for a.more() {
+		// Every key knows its size, so there is nothing to sample.
+		a.choice("SAMPLES")
+		a.atLeast(0, "count")
+	}
+	if size := tx.Bytes(args[0]); size > 0 {
+		s.out.Uint(size)
+	} else {
+		s.out.Null()
+	}
+	return a.err
+}
+
+func randomKey(s *session, tx *engine.Tx, _ [][]byte) error {
+	s.optional(tx.RandomKey())
+	return nil
+}
+
+func databaseSize(s *session, tx *engine.Tx, _ [][]byte) error { return s.count(tx.Len(), nil) }
+
+func flush(s *session, tx *engine.Tx, args [][]byte, from, to int) error {
+	a := arguments{rest: args}
+	if a.more() {
+		a.choice("ASYNC", "SYNC")
+	}
+	for db := from; db < to && a.end() == nil; db++ {
+		tx.Flush(db)
+	}
+	return s.ok(a.err)
+}
+
+func flushDatabase(s *session, tx *engine.Tx, args [][]byte) error {
+	return flush(s, tx, args, s.db.Database(), s.db.Database()+1)
+}
+
+func flushAll(s *session, tx *engine.Tx, args [][]byte) error {
+	return flush(s, tx, args, 0, engine.Databases)
 }

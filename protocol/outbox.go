@@ -1,14 +1,10 @@
 package protocol
 
 import (
-	"fmt"
+	"bytes"
 	"net"
 	"sync"
 )
-
-const maxUnreadReplies = 256 << 20
-
-var errUnreadReplies = fmt.Errorf("the client left over %d MiB of replies unread", maxUnreadReplies>>20)
 
 // outbox sends replies without ever blocking the reading of requests. Some
 // clients write a whole pipeline before they read, and would deadlock.
@@ -19,7 +15,7 @@ type outbox struct {
 
 	// mu guards the fields below.
 	mu      sync.Mutex
-	queue   []byte
+	queue   bytes.Buffer
 	unsent  int // queued or being written; while not 0, drain is running
 	failed  bool
 	drained sync.WaitGroup
@@ -27,37 +23,40 @@ type outbox struct {
 
 func newOutbox(conn net.Conn) *outbox { return &outbox{conn: conn, writeNow: immediateWriter(conn)} }
 
-func (o *outbox) send(replies []byte) error {
+func (o *outbox) send(replies []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.failed {
-		return errPeerGone
-	}
-	if o.unsent > maxUnreadReplies {
-		return errUnreadReplies
+	if o.failed || len(replies) == 0 {
+		return
 	}
 	if o.unsent == 0 {
 		if replies = replies[o.writeNow(replies):]; len(replies) == 0 {
-			return nil
+			return
 		}
 		o.drained.Go(o.drain)
 	}
-	o.queue = append(o.queue, replies...)
+	o.queue.Write(replies)
 	o.unsent += len(replies)
-	return nil
+}
+
+func (o *outbox) status() (unsent int, failed bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.unsent, o.failed
 }
 
 func (o *outbox) drain() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	var piece []byte
 	for o.unsent > 0 && !o.failed {
-		data := o.queue
-		o.queue = nil
+		piece = append(piece[:0], o.queue.Next(repliesPerSend)...)
 		o.mu.Unlock()
-		_, err := o.conn.Write(data)
+		_, err := o.conn.Write(piece)
 		o.mu.Lock()
-		o.unsent, o.failed = o.unsent-len(data), err != nil
+		o.unsent, o.failed = o.unsent-len(piece), err != nil
 	}
+	o.queue = bytes.Buffer{}
 }
 
 func writeNothing([]byte) int { return 0 }

@@ -8,9 +8,12 @@
 package protocol
 
 import (
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,46 +39,79 @@ const (
 	acceptPause       = 100 * time.Millisecond
 )
 
+// Options configures a Server. Every field may be left out.
+type Options struct {
+	Logger hclog.Logger
+	// Version and Settings are what INFO and CONFIG GET say of the program.
+	Version  string
+	Settings map[string]string
+	// OnShutdown is called for SHUTDOWN, whose connection closes when it returns.
+	// It may call [Server.Shutdown]. Without it, the command is refused.
+	OnShutdown func()
+}
+
 // Server serves one engine on any number of listeners and connections.
 type Server struct {
-	engine *engine.Engine
-	logger hclog.Logger
-	lastID atomic.Int64
+	engine  *engine.Engine
+	opts    Options
+	table   *commandTable
+	started time.Time
+	runID   [20]byte
+	port    atomic.Int64 // of the last TCP listener
 
-	connections    atomic.Int64 // that listeners have accepted
-	maxConnections int64
+	maxConnections, maxTracked int64
+	flow                       flowLimits
 
-	// mu guards stops and stopped.
+	lastID, executed, rejected atomic.Int64
+	accepted                   atomic.Int64 // connections of listeners that are open
+
+	// mu guards tasks and stopped.
 	mu      sync.Mutex
-	stops   map[int64]func() // how to interrupt each listener and connection
+	tasks   map[*task]bool
 	stopped bool
 	running sync.WaitGroup
 }
 
+// task is a listener, or a connection with its session.
+type task struct {
+	stop    func()
+	session *session
+}
+
 // NewServer returns a server of e, which stays the caller's to close.
-func NewServer(e *engine.Engine, logger hclog.Logger) *Server {
+func NewServer(e *engine.Engine, opts Options) *Server {
+	opts.Logger = cmp.Or(opts.Logger, hclog.NewNullLogger())
 	limit := descriptorLimit()
-	return &Server{engine: e, logger: logger, stops: map[int64]func(){}, maxConnections: limit - min(limit/2, engineDescriptors)}
+	s := &Server{
+		engine: e, opts: opts, table: table, started: time.Now(), tasks: map[*task]bool{},
+		maxConnections: limit - min(limit/2, engineDescriptors), maxTracked: maxTrackedKeys, flow: defaultFlowLimits,
+	}
+	_, _ = rand.Read(s.runID[:]) // It never fails.
+	return s
 }
 
 // Serve accepts connections until the listener is closed, as Shutdown does.
 func (s *Server) Serve(listener net.Listener) {
-	s.supervise(func() { _ = listener.Close() }, func(int64) {
+	if address, ok := listener.Addr().(*net.TCPAddr); ok {
+		s.port.Store(int64(address.Port))
+	}
+	s.supervise(&task{stop: func() { _ = listener.Close() }}, func() {
 		for {
 			conn, err := listener.Accept()
 			switch {
 			case errors.Is(err, net.ErrClosed):
 				return
 			case err != nil:
-				s.logger.Error("cannot accept a connection", "error", err)
+				s.opts.Logger.Error("cannot accept a connection", "error", err)
 				time.Sleep(acceptPause)
-			case s.connections.Load() >= s.maxConnections:
+			case s.accepted.Load() >= s.maxConnections:
+				s.rejected.Add(1)
 				_, _ = io.WriteString(conn, "-ERR max number of clients reached\r\n") // A new socket has room.
 				_ = conn.Close()
 			default:
-				s.connections.Add(1)
+				s.accepted.Add(1)
 				go func() {
-					defer s.connections.Add(-1)
+					defer s.accepted.Add(-1)
 					s.ServeConn(conn)
 				}()
 			}
@@ -86,35 +122,49 @@ func (s *Server) Serve(listener net.Listener) {
 // ServeConn serves one connection until it ends, and closes it.
 func (s *Server) ServeConn(conn net.Conn) {
 	defer conn.Close()
-	c := newConnection(conn)
-	s.supervise(c.interrupt, func(id int64) {
-		session := newSession(s.engine, id)
-		if err := c.serve(session); err != nil {
-			s.logger.Warn("closed a connection", "peer", conn.RemoteAddr(), "name", hclog.Quote(session.name), "reason", err)
+	c := newConnection(s, conn)
+	s.supervise(&task{c.interrupt, c.session}, func() {
+		if err := c.serve(); err != nil {
+			s.opts.Logger.Warn("closed a connection", "peer", conn.RemoteAddr(), "name", hclog.Quote(c.session.name), "reason", err)
 		}
 	})
+	if c.session.shutdown {
+		s.opts.OnShutdown()
+	}
 }
 
-// supervise calls run, unless the server has shut down. Shutdown calls stop
+// supervise calls run, unless the server has shut down. Shutdown stops the task
 // and waits for run to return.
-func (s *Server) supervise(stop func(), run func(id int64)) {
-	id := s.lastID.Add(1)
+func (s *Server) supervise(t *task, run func()) {
 	s.mu.Lock()
 	if s.stopped {
 		s.mu.Unlock()
-		stop()
+		t.stop()
 		return
 	}
-	s.stops[id] = stop
+	s.tasks[t] = true
 	s.running.Add(1)
 	s.mu.Unlock()
 
-	run(id)
+	run()
 
 	s.mu.Lock()
-	delete(s.stops, id)
+	delete(s.tasks, t)
 	s.mu.Unlock()
 	s.running.Done()
+}
+
+// sessions lists those of the open connections, oldest first.
+func (s *Server) sessions() (all []*session) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for t := range s.tasks {
+		if t.session != nil && !t.session.killed.Load() {
+			all = append(all, t.session)
+		}
+	}
+	slices.SortFunc(all, func(a, b *session) int { return cmp.Compare(a.id, b.id) })
+	return all
 }
 
 // Shutdown stops reading, answers the commands that have been read, and
@@ -122,8 +172,8 @@ func (s *Server) supervise(stop func(), run func(id int64)) {
 func (s *Server) Shutdown() {
 	s.mu.Lock()
 	s.stopped = true
-	for _, stop := range s.stops {
-		stop()
+	for t := range s.tasks {
+		t.stop()
 	}
 	s.mu.Unlock()
 	s.running.Wait()

@@ -1,84 +1,94 @@
 package protocol
 
-// redisVersion is the Redis whose replies ffkv follows. Clients choose their
-// features by it.
-const redisVersion = "8.8.0"
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/ffkv/ffkv/engine"
+	"github.com/ffkv/ffkv/protocol/resp"
+)
 
 var serverCommands = []command{
+	{name: "FFKV.CHECKPOINT", summary: "Write a checkpoint, and answer once it is durable", traits: admin | noTransaction, alone: save},
+	{name: "SAVE", summary: "The same as FFKV.CHECKPOINT", traits: admin | noTransaction, alone: save},
+	{name: "BGSAVE", syntax: "[SCHEDULE]", summary: "Start a checkpoint", traits: admin, alone: saveInBackground},
+	{name: "LASTSAVE", summary: "Return when the last checkpoint ended, or the server started", alone: lastSave},
 	{
-		Help:    Help{Name: "PING", Syntax: "[message]", Summary: "Answer PONG, or the message"},
-		maxArgs: 1, alone: ping,
+		name: "SHUTDOWN", syntax: "[NOSAVE | SAVE] [NOW] [FORCE]", summary: "Stop the server cleanly",
+		traits: admin | noTransaction | needsServer, alone: shutdown,
 	},
-	{
-		Help:    Help{Name: "ECHO", Syntax: "message", Summary: "Answer with the message"},
-		minArgs: 1, maxArgs: 1, alone: ping,
-	},
-	{
-		Help:    Help{Name: "HELLO", Syntax: "[2 | 3 [AUTH user password] [SETNAME name]]", Summary: "Choose the protocol version"},
-		maxArgs: anyNumber, alone: hello,
-	},
-	{
-		Help:    Help{Name: "QUIT", Summary: "Close the connection"},
-		maxArgs: anyNumber, alone: quit,
-	},
-	{
-		Help:  Help{Name: "FFKV.CHECKPOINT", Summary: "Write a checkpoint, and answer once it is durable"},
-		alone: func(s *session, _ [][]byte) error { return s.ok(s.engine.Checkpoint()) },
-	},
+	{name: "TIME", summary: "Return the server's clock, in seconds and microseconds", alone: serverTime},
+	{name: "CONFIG GET", syntax: "pattern [pattern ...]", summary: "Return the settings whose names match", traits: admin, alone: configGet},
 }
 
-func ping(s *session, args [][]byte) error {
-	if len(args) == 0 {
-		s.out.Simple("PONG")
-	} else {
-		s.out.Bulk(args[0])
+func save(s *session, _ [][]byte) error { return s.ok(s.server.engine.Checkpoint()) }
+
+func saveInBackground(s *session, args [][]byte) error {
+	a := arguments{rest: args}
+	if a.more() {
+		a.choice("SCHEDULE")
 	}
+	if a.end() != nil {
+		return a.err
+	}
+	s.out.Simple("Background saving started")
+	return s.server.engine.StartCheckpoint()
+}
+
+func lastSave(s *session, _ [][]byte) error {
+	s.out.Int(s.server.engine.CheckpointStatus().Last.Unix())
 	return nil
 }
 
-func quit(s *session, _ [][]byte) error {
-	s.quit = true
-	return s.ok(nil)
+// shutdown has no reply: the connection closes when the server has stopped.
+func shutdown(s *session, args [][]byte) error {
+	a := arguments{rest: args}
+	for a.more() {
+		// Everything is in the log already, so the options have nothing to choose.
+		if a.choice("NOSAVE", "SAVE", "NOW", "FORCE") == 1 && s.server.engine.Options().Dir == "" {
+			a.fail(engine.ErrVolatile)
+		}
+	}
+	if s.server.opts.OnShutdown == nil {
+		a.fail(errors.New("this server cannot be stopped by a client"))
+	}
+	s.quit, s.shutdown = a.err == nil, a.err == nil
+	return a.err
 }
 
-func hello(s *session, args [][]byte) error {
-	a, name, version := arguments{rest: args}, s.name, int64(2)
-	if a.more() {
-		if version = a.integer("protocol version"); version != 2 && version != 3 {
-			a.fail(codedError("NOPROTO unsupported protocol version"))
-		}
-	} else if s.out.RESP3 {
-		version = 3
-	}
-	for a.more() {
-		switch string(a.option()) {
-		case "AUTH":
-			// As in a Redis with no users, the default one takes any password.
-			if user, _ := a.next("user"), a.next("password"); string(user) != "default" {
-				a.fail(codedError("WRONGPASS invalid username-password pair or user is disabled."))
-			}
-		case "SETNAME":
-			name = string(a.next("name"))
-		default:
-			a.unknown()
-		}
-	}
-	if a.err != nil {
-		return a.err
-	}
-	s.name, s.out.RESP3 = name, version == 3
+func serverTime(s *session, _ [][]byte) error {
+	now := time.Now()
+	s.out.Command(strconv.FormatInt(now.Unix(), 10), strconv.Itoa(now.Nanosecond()/1000))
+	return nil
+}
 
-	out := &s.out
-	out.Map(7)
-	for _, text := range []string{"server", "ffkv", "version", redisVersion, "proto"} {
-		out.BulkString(text)
+// settings has ffkv's own, and those of Redis that tools ask for.
+func (s *Server) settings() map[string]string {
+	opts := s.engine.Options()
+	all := map[string]string{
+		"appendonly":  map[bool]string{false: "no", true: "yes"}[opts.Dir != ""],
+		"appendfsync": map[engine.Durability]string{engine.Strict: "always", engine.EverySec: "everysec"}[opts.Durability],
+		"databases":   strconv.Itoa(engine.Databases), "dir": opts.Dir, "save": "", "timeout": "0", "cluster-enabled": "no",
+		"maxmemory": "0", "maxmemory-policy": "noeviction", "notify-keyspace-events": "",
+		"maxclients": strconv.FormatInt(s.maxConnections, 10), "proto-max-bulk-len": strconv.Itoa(resp.MaxRequestBytes),
+		"port": strconv.FormatInt(s.port.Load(), 10),
 	}
-	out.Int(version)
-	out.BulkString("id")
-	out.Int(s.id)
-	for _, text := range []string{"mode", "standalone", "role", "master", "modules"} {
-		out.BulkString(text)
+	maps.Copy(all, s.opts.Settings)
+	return all
+}
+
+func configGet(s *session, patterns [][]byte) error {
+	settings := s.server.settings()
+	maps.DeleteFunc(settings, func(name, _ string) bool {
+		return !slices.ContainsFunc(patterns, func(pattern []byte) bool { return matches(bytes.ToLower(pattern), []byte(name)) })
+	})
+	s.out.Map(len(settings))
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		s.out.BulkStrings(name, settings[name])
 	}
-	out.Array(0)
 	return nil
 }

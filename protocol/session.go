@@ -3,8 +3,7 @@ package protocol
 import (
 	"bytes"
 	"errors"
-	"fmt"
-	"strings"
+	"sync/atomic"
 
 	"github.com/ffkv/ffkv/engine"
 	"github.com/ffkv/ffkv/protocol/resp"
@@ -15,68 +14,113 @@ const repliesPerSend = 256 << 10
 
 // session is a client's state, apart from its connection.
 type session struct {
-	engine *engine.Engine
+	server *Server
 	db     *engine.Session
 	out    resp.Writer
-	id     int64
-	name   string
-	quit   bool
+	client
 
-	items [][]byte // of the current batch
+	transaction transaction
+	watch       watch
+	tracking    tracking
+
+	quit, shutdown bool
+	killed         atomic.Bool
+
+	command  *command // that runs, or ran last
+	executed int64    // commands that the server has yet to count
+	items    [][]byte // of the current batch
+	keys     [][]byte
 }
 
-func newSession(e *engine.Engine, id int64) *session {
-	return &session{engine: e, db: e.NewSession(), id: id}
+func newSession(server *Server) *session {
+	s := &session{server: server, db: server.engine.NewSession()}
+	s.watch.watcher = server.engine.NewWatcher(func(engine.Change) { s.watch.broken.Store(true) })
+	s.tracking.watcher = server.engine.NewWatcher(s.tracking.invalidate)
+	return s
 }
+
+func (s *session) ended() bool { return s.quit || s.killed.Load() }
 
 // execute runs commands and writes their replies, and returns those that it
 // has left for after the next send.
 func (s *session) execute(commands []resp.Command) (rest []resp.Command) {
-	for len(commands) > 0 && !s.quit && len(s.out.Buf) < repliesPerSend {
-		start := len(s.out.Buf)
-		n, err := s.dispatch(commands)
-		if err != nil {
-			s.out.Buf = s.out.Buf[:start]
-			for range n {
-				s.writeError(err)
-			}
+	s.writeInvalidations()
+	for len(commands) > 0 && !s.ended() && len(s.out.Buf) < repliesPerSend {
+		commands = s.answer(commands)
+		if !s.transaction.open {
+			s.tracking.commandEnded()
 		}
-		commands = commands[n:]
+		s.writeInvalidations()
 	}
 	return commands
 }
 
-// dispatch runs the first command, with any that can join it, and returns how many it took.
+// answer replies to the first command, and to any that can join it.
+func (s *session) answer(commands []resp.Command) (rest []resp.Command) {
+	start := len(s.out.Buf)
+	n, err := s.dispatch(commands)
+	if err != nil {
+		s.out.Buf = s.out.Buf[:start]
+		for range n {
+			s.writeError(err)
+		}
+	}
+	return commands[n:]
+}
+
+// dispatch returns how many commands it took.
 func (s *session) dispatch(commands []resp.Command) (n int, err error) {
-	name, args := commands[0][0], commands[0][1:]
-	c := lookUp(name)
-	switch {
-	case c == nil:
+	c, args, err := s.server.table.resolve(commands[0])
+	switch name := commands[0][0]; {
+	case err != nil:
 		// A web page can make a browser send a body of commands to this port.
 		s.quit = bytes.EqualFold(name, []byte("POST")) || bytes.EqualFold(name[:min(len(name), 5)], []byte("Host:"))
-		return 1, fmt.Errorf("unknown command %s", quote(name))
-	case !c.accepts(len(args)):
-		return 1, c.arityError()
-	case c.alone != nil:
-		return 1, c.alone(s, args)
-	case c.run != nil:
-		return 1, s.db.Run(c.access(), c.keysOf(args), func(tx *engine.Tx) error { return c.run(s, tx, args) })
+		return 1, s.spoilTransaction(err)
+	case s.transaction.open && !c.is(immediate):
+		return 1, s.enqueue(c, commands[0], args)
 	}
-	key, items := args[0], s.items[:0]
+	s.command = c
+	keys := args[:min(c.keys.end, len(args))]
+	if c.keys.step > 1 {
+		keys = c.keys.appendTo(s.keys[:0], args)
+		defer clear(keys) // They would keep a large request buffer alive.
+		s.keys = keys
+	}
+	if s.tracking.wanted() && c.onlyReads() {
+		s.track(keys)
+	}
+	switch n = 1; {
+	case c.alone != nil:
+		err = c.alone(s, args)
+	case c.run != nil:
+		err = s.lock(c.access(), keys, c.is(everyKey), func(tx *engine.Tx) error { return c.run(s, tx, args) })
+	default:
+		items := s.joinItems(commands)
+		n, err = len(items), s.db.Run(c.access(), keys, func(tx *engine.Tx) error { return c.each(s, tx, args[0], items) })
+		clear(items)
+	}
+	s.executed += int64(n)
+	return n, err
+}
+
+func (s *session) lock(access engine.Access, keys [][]byte, all bool, fn func(tx *engine.Tx) error) error {
+	if all {
+		return s.db.RunAll(access, fn)
+	}
+	return s.db.Run(access, keys, fn)
+}
+
+// joinItems collects the items of the first command and of those like it that follow.
+func (s *session) joinItems(commands []resp.Command) [][]byte {
+	name, key, items := commands[0][0], commands[0][1], s.items[:0]
 	for _, next := range commands {
 		if len(next) != 3 || !bytes.Equal(next[1], key) || !bytes.Equal(next[0], name) {
 			break
 		}
 		items = append(items, next[2])
 	}
-	err = s.db.Run(c.access(), c.keysOf(args), func(tx *engine.Tx) error { return c.each(s, tx, key, items) })
-	clear(items) // They would keep a large request buffer alive.
 	s.items = items
-	return len(items), err
-}
-
-func (c *command) arityError() error {
-	return fmt.Errorf("wrong number of arguments for '%s' command", strings.ToLower(c.Name))
+	return items
 }
 
 // codedError is an error reply with a code other than ERR.
@@ -101,4 +145,32 @@ func (s *session) writeError(err error) {
 func (s *session) ok(err error) error {
 	s.out.Simple("OK")
 	return err
+}
+
+// count writes a number, which an error takes back.
+func (s *session) count(n int, err error) error {
+	s.out.Int(int64(n))
+	return err
+}
+
+// flag writes 1 or 0, which an error takes back.
+func (s *session) flag(yes bool, err error) error {
+	s.out.Int(oneIf(yes))
+	return err
+}
+
+func oneIf(yes bool) int64 {
+	if yes {
+		return 1
+	}
+	return 0
+}
+
+// optional writes a string or null.
+func (s *session) optional(value []byte, found bool) {
+	if found {
+		s.out.Bulk(value)
+	} else {
+		s.out.Null()
+	}
 }

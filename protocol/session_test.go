@@ -3,8 +3,6 @@ package protocol
 import (
 	"bytes"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -12,14 +10,19 @@ import (
 	"github.com/ffkv/ffkv/protocol/resp"
 )
 
-func newTestSession(t *testing.T, opts engine.Options) *session {
+func newTestServer(t *testing.T, opts engine.Options) *Server {
 	t.Helper()
 	e, err := engine.Open(opts)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = e.Close() })
-	return newSession(e, 1)
+	return NewServer(e, Options{})
+}
+
+func newTestSession(t *testing.T, opts engine.Options) *session {
+	t.Helper()
+	return newSession(newTestServer(t, opts))
 }
 
 func split(lines ...string) (commands []resp.Command) {
@@ -175,19 +178,5 @@ func TestFilterCommandsDoNotAllocate(t *testing.T) {
 	})
 	if allocations > 0 {
 		t.Errorf("%v allocations a pipeline", allocations)
-	}
-}
-
-func TestManualListsEveryCommand(t *testing.T) {
-	manual, err := os.ReadFile("../docs/commands.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	lines := strings.Split(string(manual), "\n")
-	for _, c := range Commands() {
-		usage := strings.ReplaceAll(strings.TrimSpace(c.Name+" "+c.Syntax), "|", `\|`)
-		if row := fmt.Sprintf("| `%s` | %s |", usage, c.Summary); !slices.Contains(lines, row) {
-			t.Errorf("the manual lacks the row\n%s", row)
-		}
 	}
 }

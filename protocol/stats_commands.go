@@ -9,8 +9,7 @@ import (
 
 func statsCommand(prefix string, kind filters.Kind) command {
 	return command{
-		Help:    Help{Name: prefix + "STATS", Syntax: "key", Summary: "Report the error rate now, the fill, and the room that is left"},
-		minArgs: 1, maxArgs: 1, keys: oneKey,
+		name: prefix + "STATS", syntax: "key", summary: "Report the error rate now, the fill, and the room that is left",
 		run: func(s *session, tx *engine.Tx, args [][]byte) error {
 			stats, err := tx.Stats(args[0], kind)
 			s.writeStats(stats, kind)

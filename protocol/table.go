@@ -1,39 +1,19 @@
 package protocol
 
 import (
-	"slices"
+	"fmt"
+	"strings"
 
 	"github.com/ffkv/ffkv/engine"
+	"github.com/ffkv/ffkv/protocol/resp"
 )
-
-// Help is what a client shows of a command.
-type Help struct {
-	Name, Syntax, Summary string
-	// Writes says that the command may change the data.
-	Writes bool
-	// NeedsServer says that the command is one step of several, which a
-	// process must live through.
-	NeedsServer bool
-}
-
-// keySpec says which arguments are keys.
-type keySpec uint8
-
-const (
-	noKeys keySpec = iota
-	oneKey         // the first
-	allKeys
-)
-
-// anyNumber, as maxArgs, sets no bound.
-const anyNumber = -1
 
 // command describes one command, for everything that needs to know of it.
 type command struct {
-	Help
-	// The bounds on the number of arguments after the name.
-	minArgs, maxArgs int
-	keys             keySpec
+	// The name of a subcommand has two words. The syntax, see [parameter], also
+	// gives the number of arguments and says which are keys.
+	name, syntax, summary string
+	traits                trait
 
 	// One of the three handlers is set. Whatever a handler has written before it
 	// returns an error is taken back.
@@ -43,8 +23,16 @@ type command struct {
 	// each serves "NAME key item". Consecutive such commands on one key come as
 	// one batch, and it writes one reply for each item.
 	each itemsHandler
-	// alone is called with nothing locked, for work that must not hold a key throughout.
+	// alone is called with nothing locked, except in a transaction. It is for
+	// work that has no keys, or must not hold them throughout.
 	alone func(s *session, args [][]byte) error
+
+	// The table fills in the rest.
+	family           *family
+	parameters       []parameter
+	minArgs, maxArgs int
+	keys             keyRange
+	subcommands      []*command
 }
 
 type (
@@ -52,70 +40,149 @@ type (
 	itemsHandler func(s *session, tx *engine.Tx, key []byte, items [][]byte) error
 )
 
+type trait uint8
+
+const (
+	writes trait = 1 << iota
+	// everyKey commands work on keys that they do not name.
+	everyKey
+	// imports commands load a chunk of a dump.
+	imports
+	admin
+	// immediate commands run at once, also between MULTI and EXEC.
+	immediate
+	noTransaction
+	// needsServer commands make no sense in a process that runs one command.
+	needsServer
+	// repliesWithText commands answer with lines that are meant for people.
+	repliesWithText
+)
+
+// family is the commands of one section of the manual.
+type family struct {
+	title string
+	// group and category are what COMMAND calls it.
+	group, category string
+	// hasData is for those whose commands read or write keys.
+	hasData  bool
+	commands [][]command
+}
+
+// commandTable finds commands by name.
+type commandTable struct {
+	families []family
+	topLevel []*command
+	byName   map[string]*command // in upper and in lower case
+}
+
+var table = newTable([]family{
+	{"Bloom filters", "bf", "bloom", true, [][]command{bloomCommands}},
+	{"Cuckoo filters", "cf", "cuckoo", true, [][]command{cuckooCommands}},
+	{"Keys", "generic", "keyspace", true, [][]command{keyCommands, expiryCommands}},
+	{"Strings", "string", "string", true, [][]command{stringCommands, counterCommands}},
+	{"Hashes", "hash", "hash", true, [][]command{hashCommands}},
+	{"Sets", "set", "set", true, [][]command{setCommands}},
+	{"Transactions", "transactions", "transaction", false, [][]command{transactionCommands}},
+	{"Connections", "connection", "connection", false, [][]command{connectionCommands, clientCommands, trackingCommands}},
+	{"Server", "server", "server", false, [][]command{serverCommands, infoCommands, introspectionCommands}},
+})
+
+func newTable(families []family) *commandTable {
+	t := &commandTable{families: families, byName: map[string]*command{}}
+	for i := range families {
+		for c := range families[i].all {
+			c.family, c.parameters = &families[i], parseSyntax(c.syntax)
+			c.minArgs, c.maxArgs = bounds(c.parameters)
+			c.keys = keysIn(c.parameters)
+			t.add(c)
+		}
+	}
+	return t
+}
+
+func (f *family) all(yield func(*command) bool) {
+	for _, commands := range f.commands {
+		for i := range commands {
+			if !yield(&commands[i]) {
+				return
+			}
+		}
+	}
+}
+
+func (t *commandTable) add(c *command) {
+	first, _, isSubcommand := strings.Cut(c.name, " ")
+	if !isSubcommand {
+		t.topLevel, t.byName[c.name], t.byName[strings.ToLower(c.name)] = append(t.topLevel, c), c, c
+		return
+	}
+	if t.byName[first] == nil {
+		t.add(&command{name: first, summary: "Run a " + first + " subcommand", family: c.family, minArgs: 1})
+	}
+	t.byName[first].subcommands = append(t.byName[first].subcommands, c)
+}
+
+// lookUp finds a command by its name in any letter case, or returns nil.
+func (t *commandTable) lookUp(name []byte) *command {
+	if c := t.byName[string(name)]; c != nil {
+		return c
+	}
+	var buf word
+	return t.byName[string(buf.upper(name))]
+}
+
+func (c *command) subcommand(name []byte) *command {
+	for _, sub := range c.subcommands {
+		if strings.EqualFold(sub.name[len(c.name)+1:], string(name)) {
+			return sub
+		}
+	}
+	return nil
+}
+
+// resolve finds the command of a request, and checks the number of its arguments.
+func (t *commandTable) resolve(request resp.Command) (c *command, args [][]byte, err error) {
+	if c, args = t.lookUp(request[0]), request[1:]; c == nil {
+		return nil, nil, fmt.Errorf("unknown command %s", quote(request[0]))
+	}
+	if c.subcommands != nil && len(args) > 0 {
+		if c = c.subcommand(args[0]); c == nil {
+			return nil, nil, fmt.Errorf("unknown subcommand %s", quote(args[0]))
+		}
+		args = args[1:]
+	}
+	if len(args) < c.minArgs || len(args) > c.maxArgs {
+		return c, args, c.arityError()
+	}
+	return c, args, nil
+}
+
+func (c *command) arityError() error {
+	return fmt.Errorf("wrong number of arguments for '%s' command", c.id())
+}
+
+// id is how replies name the command.
+func (c *command) id() string { return strings.ToLower(strings.ReplaceAll(c.name, " ", "|")) }
+
+func (c *command) is(t trait) bool { return c.traits&t != 0 }
+
+func (c *command) onlyReads() bool { return c.family.hasData && !c.is(writes) }
+
+// access is what the command needs of the keys, while it holds them throughout.
+func (c *command) access() engine.Access {
+	switch {
+	case c.is(imports):
+		return engine.Import
+	case c.is(writes), c.alone != nil && c.keys.end > 0: // Such a read freezes a filter.
+		return engine.Write
+	}
+	return engine.Read
+}
+
 // asArray makes "NAME key item [item ...]" from the handler of a single item.
 func asArray(each itemsHandler) handler {
 	return func(s *session, tx *engine.Tx, args [][]byte) error {
 		s.out.Array(len(args) - 1)
 		return each(s, tx, args[0], args[1:])
 	}
-}
-
-var (
-	table  = slices.Concat(bloomCommands, cuckooCommands, keyCommands, serverCommands)
-	byName = indexByName(table)
-)
-
-func indexByName(commands []command) map[string]*command {
-	index := map[string]*command{}
-	for i := range commands {
-		index[commands[i].Name] = &commands[i]
-	}
-	return index
-}
-
-// lookUp finds a command by its name in any letter case, or returns nil.
-func lookUp(name []byte) *command {
-	if c := byName[string(name)]; c != nil {
-		return c
-	}
-	var buf word
-	return byName[string(buf.upper(name))]
-}
-
-func (c *command) accepts(args int) bool {
-	return args >= c.minArgs && (c.maxArgs == anyNumber || args <= c.maxArgs)
-}
-
-func (c *command) keysOf(args [][]byte) [][]byte {
-	switch c.keys {
-	case oneKey:
-		return args[:1]
-	case allKeys:
-		return args
-	}
-	return nil
-}
-
-func (c *command) access() engine.Access {
-	if c.Writes {
-		return engine.Write
-	}
-	return engine.Read
-}
-
-// Commands describes every command, family by family.
-func Commands() []Help {
-	all := make([]Help, len(table))
-	for i := range table {
-		all[i] = table[i].Help
-	}
-	return all
-}
-
-// Describe finds a command by its name in any letter case. An unknown one has no help.
-func Describe(name string) Help {
-	if c := lookUp([]byte(name)); c != nil {
-		return c.Help
-	}
-	return Help{}
 }

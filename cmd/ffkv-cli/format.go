@@ -16,6 +16,15 @@ func escape(text string) string {
 	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
 }
 
+// formatLines shows text that is meant for people.
+func formatLines(text string) string {
+	var lines []string
+	for line := range strings.Lines(text) {
+		lines = append(lines, escape(strings.TrimRight(line, "\r\n")))
+	}
+	return strings.Join(lines, "\n")
+}
+
 func boolText(v resp.Value) string { return strconv.FormatBool(v.Text == "t") }
 
 // formatHuman shows types and nesting as redis-cli does on a terminal.
@@ -31,6 +40,8 @@ func formatHuman(v resp.Value, indent string) string {
 		return "(double) " + v.Text
 	case resp.Bulk:
 		return strconv.Quote(v.Text)
+	case resp.Verbatim:
+		return formatLines(v.Text)
 	case resp.Boolean:
 		return "(" + boolText(v) + ")"
 	case resp.Null:
@@ -58,7 +69,7 @@ func formatHuman(v resp.Value, indent string) string {
 // formatRaw is for scripts: one bare value a line, the same in RESP2 and RESP3.
 func formatRaw(v resp.Value) string {
 	switch v.Type {
-	case resp.Array, resp.Map:
+	case resp.Array, resp.Set, resp.Map:
 		var lines strings.Builder
 		for _, element := range v.Elements {
 			lines.WriteString(formatRaw(element))
@@ -89,7 +100,7 @@ func formatJSON(v resp.Value) string {
 		return "null"
 	case resp.Error:
 		return `{"error":` + jsonString(v.Text) + "}"
-	case resp.Array:
+	case resp.Array, resp.Set:
 		for _, element := range v.Elements {
 			parts = append(parts, formatJSON(element))
 		}

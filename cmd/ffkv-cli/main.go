@@ -97,6 +97,9 @@ func run(args []string, stdout *os.File) (status int, err error) {
 	if err != nil {
 		return exitFailure, err
 	}
+	if reply.Type == resp.Bulk && protocol.Describe(flags.Args()).RepliesWithText {
+		reply.Type = resp.Verbatim // RESP2 cannot say so.
+	}
 	return o.show(reply, stdout)
 }
 
@@ -131,7 +134,7 @@ func commandList() string {
 	var list strings.Builder
 	list.WriteString("\nCommands:\n")
 	for _, c := range protocol.Commands() {
-		fmt.Fprintf(&list, "  %s\n      %s\n", strings.TrimSpace(c.Name+" "+c.Syntax), c.Summary)
+		fmt.Fprintf(&list, "  %s\n      %s\n", c.Usage, c.Summary)
 	}
 	return list.String()
 }

@@ -3,14 +3,17 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ffkv/ffkv/cmd/internal/config"
+	"github.com/ffkv/ffkv/cmd/internal/version"
 	"github.com/ffkv/ffkv/engine"
 	"github.com/ffkv/ffkv/protocol"
 	"github.com/ffkv/ffkv/protocol/resp"
@@ -49,9 +52,9 @@ func dial(address string) (net.Conn, error) {
 }
 
 func (t *target) doInDirectory(command []string, resp3 bool) (resp.Value, error) {
-	help := protocol.Describe(command[0])
+	help := protocol.Describe(command)
 	if help.NeedsServer {
-		return resp.Value{}, fmt.Errorf("%s is one step of several, so it needs a server: start ffkv --data-dir %q and use -p", help.Name, t.dir)
+		return resp.Value{}, fmt.Errorf("%s needs a server that outlives the command: start ffkv --data-dir %q and use -p", help.Name, t.dir)
 	}
 	opts := t.local.Engine
 	opts.Logger = hclog.New(&hclog.LoggerOptions{Name: "ffkv-cli", Level: hclog.Warn})
@@ -86,7 +89,7 @@ func doInProcess(opts engine.Options, command []string, resp3 bool) (reply resp.
 	if err != nil {
 		return reply, 0, err
 	}
-	server := protocol.NewServer(db, opts.Logger)
+	server := protocol.NewServer(db, protocol.Options{Logger: opts.Logger, Version: version.String()})
 	near, far := net.Pipe()
 	go server.ServeConn(far)
 	reply, err = converse(near, command, resp3)
@@ -107,6 +110,9 @@ func converse(conn net.Conn, command []string, resp3 bool) (reply resp.Value, er
 	}
 	if err == nil && reply.Type != resp.Error {
 		reply, err = client.Do(command...)
+	}
+	if errors.Is(err, io.EOF) && strings.EqualFold(command[0], "SHUTDOWN") {
+		return resp.Value{Type: resp.Simple, Text: "OK"}, nil // The end of the connection is its reply.
 	}
 	if err != nil {
 		return reply, fmt.Errorf("no reply, so the command may or may not have run: %w", err)

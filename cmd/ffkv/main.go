@@ -21,12 +21,14 @@ import (
 )
 
 func main() {
-	cfg, err := configure(os.Args[1:])
+	cfg := new(config.Config)
+	settings := cfg.Flags()
+	run, err := configure(cfg, settings, os.Args[1:])
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "ffkv: %v\n", err)
 		os.Exit(2)
 	}
-	if cfg == nil {
+	if !run {
 		return
 	}
 	logger := hclog.New(&hclog.LoggerOptions{Name: "ffkv", Level: cfg.LogLevel})
@@ -35,43 +37,42 @@ func main() {
 		logger.Error("stopped", "error", err)
 		os.Exit(1)
 	}
-	if err := serve(cfg, logger); err != nil {
+	if err := serve(cfg, config.Settings(settings), logger); err != nil {
 		cfg.Engine.OnFatal(err)
 	}
 	logger.Info("stopped")
 }
 
-// configure returns nil if the arguments only asked for some text.
-func configure(args []string) (*config.Config, error) {
-	cfg := new(config.Config)
-	settings, flags := cfg.Flags(), pflag.NewFlagSet("ffkv", pflag.ContinueOnError)
+// configure reports that there is nothing to run if the arguments only asked for some text.
+func configure(cfg *config.Config, settings *pflag.FlagSet, args []string) (run bool, err error) {
+	flags := pflag.NewFlagSet("ffkv", pflag.ContinueOnError)
 	flags.SortFlags = false
 	flags.AddFlagSet(settings)
 	file := flags.String("config", "", "HCL `FILE` of settings; flags win over it")
 	showVersion := flags.Bool("version", false, "print the version")
 	showHelp := flags.BoolP("help", "h", false, "print this help")
 	if err := flags.Parse(args); err != nil {
-		return nil, fmt.Errorf("%w (see --help)", err)
+		return false, fmt.Errorf("%w (see --help)", err)
 	}
 	switch {
 	case *showHelp:
 		fmt.Printf("Usage: ffkv [OPTION...]\n\nServe Bloom and Cuckoo filters to Redis clients.\n\n%s", flags.FlagUsages())
-		return nil, nil
+		return false, nil
 	case *showVersion:
 		fmt.Println("ffkv", version.String())
-		return nil, nil
+		return false, nil
 	case flags.NArg() > 0:
-		return nil, fmt.Errorf("unexpected argument %q (see --help)", flags.Arg(0))
+		return false, fmt.Errorf("unexpected argument %q (see --help)", flags.Arg(0))
 	case flags.Changed("data-dir") && cfg.Engine.Dir == "":
 		// An unset shell variable must not turn into a server that stores nothing.
-		return nil, errors.New("--data-dir is empty")
+		return false, errors.New("--data-dir is empty")
 	case flags.Changed("config"):
-		return cfg, config.LoadFile(*file, settings)
+		return true, config.LoadFile(*file, settings)
 	}
-	return cfg, nil
+	return true, nil
 }
 
-func serve(cfg *config.Config, logger hclog.Logger) error {
+func serve(cfg *config.Config, settings map[string]string, logger hclog.Logger) error {
 	signals, stopSignals := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stopSignals()
 
@@ -87,7 +88,13 @@ func serve(cfg *config.Config, logger hclog.Logger) error {
 		logger.Warn("volatile: with no --data-dir, everything is lost when ffkv stops")
 	}
 	logger.Info("ready", "address", listener.Addr(), "version", version.String())
-	server := protocol.NewServer(db, logger)
+	server := protocol.NewServer(db, protocol.Options{
+		Logger: logger, Version: version.String(), Settings: settings,
+		OnShutdown: func() {
+			stopSignals()
+			select {} // The connection ends with the process, when the directory is free for the next.
+		},
+	})
 	go server.Serve(listener)
 
 	select {

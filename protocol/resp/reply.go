@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -13,15 +14,18 @@ type Type byte
 
 // The types that ffkv replies with.
 const (
-	Simple  Type = '+'
-	Error   Type = '-'
-	Integer Type = ':'
-	Double  Type = ','
-	Bulk    Type = '$'
-	Array   Type = '*'
-	Map     Type = '%'
-	Boolean Type = '#'
-	Null    Type = '_'
+	Simple   Type = '+'
+	Error    Type = '-'
+	Integer  Type = ':'
+	Double   Type = ','
+	Bulk     Type = '$'
+	Array    Type = '*'
+	Map      Type = '%'
+	Set      Type = '~'
+	Push     Type = '>'
+	Verbatim Type = '='
+	Boolean  Type = '#'
+	Null     Type = '_'
 )
 
 // Value is a reply.
@@ -29,7 +33,7 @@ type Value struct {
 	Type Type
 	// Text is a string, an error, a number's digits, or a boolean's "t" or "f".
 	Text string
-	// Elements are an array's values, or a map's keys and values in turn.
+	// Elements are the values of an array, a set or a push, or a map's keys and values in turn.
 	Elements []Value
 }
 
@@ -46,7 +50,7 @@ func readValue(r *bufio.Reader, depth int) (Value, error) {
 	text, ended := strings.CutSuffix(line[1:], "\r\n")
 	v := Value{Type: Type(line[0])}
 	n, numberErr := strconv.ParseInt(text, 10, 64)
-	aggregate := numberErr == nil && (v.Type == Bulk || v.Type == Array || v.Type == Map)
+	aggregate := numberErr == nil && slices.Contains([]Type{Bulk, Verbatim, Array, Map, Set, Push}, v.Type)
 	switch {
 	case !ended || depth > maxDepth:
 	case v.Type == Simple, v.Type == Error, v.Type == Null,
@@ -69,12 +73,14 @@ func isDouble(text string) bool {
 }
 
 func (v *Value) readContents(r *bufio.Reader, n int64, depth int) error {
-	if v.Type == Bulk {
+	if v.Type == Bulk || v.Type == Verbatim {
 		var text strings.Builder
 		if _, err := io.CopyN(&text, r, n+2); err != nil {
 			return err
 		}
-		v.Text = text.String()[:n]
+		if v.Text = text.String()[:n]; v.Type == Verbatim {
+			v.Text = strings.TrimPrefix(v.Text, textFormat)
+		}
 		return nil
 	}
 	if v.Type == Map {

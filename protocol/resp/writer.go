@@ -43,13 +43,54 @@ func (w *Writer) BulkString(s string) { w.Buf = redcon.AppendBulkString(w.Buf, s
 // Array starts n values.
 func (w *Writer) Array(n int) { w.Buf = redcon.AppendArray(w.Buf, n) }
 
-// Map starts n pairs of values, which in RESP2 are one flat array.
-func (w *Writer) Map(n int) {
+// BulkStrings writes several binary strings.
+func (w *Writer) BulkStrings(all ...string) {
+	for _, s := range all {
+		w.BulkString(s)
+	}
+}
+
+// Text writes lines that are meant for people, which in RESP2 are a binary string.
+func (w *Writer) Text(s string) {
 	if !w.RESP3 {
-		w.Array(2 * n)
+		w.BulkString(s)
 		return
 	}
-	w.Buf = append(strconv.AppendInt(append(w.Buf, '%'), int64(n), 10), "\r\n"...)
+	w.header(Verbatim, len(textFormat)+len(s))
+	w.Buf = append(append(append(w.Buf, textFormat...), s...), "\r\n"...)
+}
+
+const textFormat = "txt:"
+
+func (w *Writer) header(t Type, n int) {
+	w.Buf = append(strconv.AppendInt(append(w.Buf, byte(t)), int64(n), 10), "\r\n"...)
+}
+
+// aggregate is an array of so many values in RESP2.
+func (w *Writer) aggregate(t Type, n, values int) {
+	if w.RESP3 {
+		w.header(t, n)
+	} else {
+		w.Array(values)
+	}
+}
+
+// Map starts n pairs of values, which in RESP2 are one flat array.
+func (w *Writer) Map(n int) { w.aggregate(Map, n, 2*n) }
+
+// Set starts n values in no order.
+func (w *Writer) Set(n int) { w.aggregate(Set, n, n) }
+
+// Push starts n values that answer no command. Only RESP3 has it.
+func (w *Writer) Push(n int) { w.header(Push, n) }
+
+// NullArray writes the absence of an array.
+func (w *Writer) NullArray() {
+	if w.RESP3 {
+		w.Null()
+	} else {
+		w.Array(-1)
+	}
 }
 
 // Null writes the absence of a value.
@@ -74,10 +115,8 @@ func (w *Writer) Booleans() *[2][4]byte {
 	return &Digits
 }
 
-// Command writes a request.
+// Command writes a request, which is an array of binary strings.
 func (w *Writer) Command(args ...string) {
 	w.Array(len(args))
-	for _, arg := range args {
-		w.BulkString(arg)
-	}
+	w.BulkStrings(args...)
 }

@@ -5,131 +5,192 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"math"
-	"slices"
 
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
-
-	"github.com/ffkv/ffkv/filters"
 )
 
-// Checkpoint collects changes, in order of object id, until they are
-// committed together.
+const (
+	// largeBody is the size from which a deleted body's space is worth reclaiming on its own.
+	largeBody = 1 << 20
+	// minDead is the least deleted data for which a database is compacted.
+	minDead = 64 << 10
+)
+
+// Checkpoint collects changes until they are committed together. They come by
+// database, in order. Within one, the keys come first, by hash and then by name,
+// and then the bodies, by id and then by part.
 type Checkpoint struct {
 	store *Store
-	names map[string][]byte // by key; nil deletes
+	mark  Mark
+	db    int
 	paths []string
 	table *sstable.Writer
+	// section is how the keys of the open file begin. A file that reached from
+	// one section into the next would overlap all between that did not change.
+	section []byte
 	// fence is the end of the last range deletion. The files of one ingestion
 	// must not overlap, so the next cannot start before it.
-	fence   []byte
-	page    [filters.PageSize]byte
-	reclaim []uint64 // ids
+	fence      []byte
+	key, value []byte
+	reclaim    []span
 }
 
-// Write commits, atomically and durably, what fill puts into a checkpoint.
-// After an error the store holds either this checkpoint or the one before.
-func (s *Store) Write(mark Mark, fill func(*Checkpoint) error) (err error) {
-	c := &Checkpoint{store: s, names: map[string][]byte{}}
+type span struct{ start, end []byte }
+
+// Write commits, atomically and durably, what fill puts into a checkpoint for
+// each database. After an error the store holds either this checkpoint or the one before.
+func (s *Store) Write(mark Mark, fill func(c *Checkpoint, db int) error) (err error) {
+	c := &Checkpoint{store: s, mark: mark}
 	defer func() { err = errors.Join(err, c.endTable(), s.opts.FS.RemoveAll(s.incomingDir())) }()
 	if err := s.opts.FS.MkdirAll(s.incomingDir(), 0o700); err != nil {
 		return err
 	}
-	if err := fill(c); err != nil {
-		return err
+	err = c.set(markKey, mark.append(nil))
+	for ; c.db < Databases && err == nil; c.db++ {
+		if err = c.dropFlushed(); err == nil {
+			err = fill(c, c.db)
+		}
 	}
-	if err := c.writeIndex(mark); err != nil {
+	if err = errors.Join(err, c.endTable()); err != nil {
 		return err
 	}
 	if err := s.db.Ingest(context.Background(), c.paths); err != nil {
 		return err
 	}
-	for _, id := range c.reclaim {
-		if err := s.db.Compact(context.Background(), objectKey(id), arrayKey(id, math.MaxUint16), false); err != nil {
-			s.opts.Logger.Errorf("the space of a deleted key will come back later: %v", err)
+	s.mark = mark
+	if err := s.reclaim(c.reclaim); err != nil {
+		s.opts.Logger.Errorf("the space of deleted keys will come back later: %v", err)
+	}
+	return nil
+}
+
+// reclaim compacts spans, and each database that is half dead, so the cost
+// follows what was deleted. Pebble on its own may never do so in an idle store.
+func (s *Store) reclaim(spans []span) error {
+	for db, generation := range s.mark.Generations {
+		if s.dead[db] < minDead {
+			continue
+		}
+		whole := span{appendSpace(nil, db, generation), appendSpace(nil, db, generation+1)}
+		size, err := s.db.EstimateDiskUsage(whole.start, whole.end)
+		if err != nil {
+			return err
+		}
+		if s.dead[db] >= size/2 {
+			spans, s.dead[db] = append(spans, whole), 0
+		}
+	}
+	for _, span := range spans {
+		if err := s.db.Compact(context.Background(), span.start, span.end, false); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// Put stores what changed in an object, and its name.
-func (c *Checkpoint) Put(name string, id uint64, delta *filters.Delta) error {
-	c.names[string(nameKey(name))] = be.AppendUint64(nil, id)
-	if err := c.set(objectKey(id), delta.Header()); err != nil {
-		return err
+// dropFlushed deletes the database's earlier generations, if it has a new one.
+func (c *Checkpoint) dropFlushed() error {
+	if c.mark.Generations[c.db] == c.store.mark.Generations[c.db] {
+		return nil
 	}
-	// A range deletion does not cover entries of the same ingestion.
-	for _, array := range delta.Discarded() {
-		if err := c.deleteRange(arrayKey(id, array), arrayKey(id, array+1)); err != nil {
-			return err
-		}
-	}
-	return delta.EachPage(&c.page, func(array, page int, data []byte) error {
-		return c.set(pageKey(id, array, page), data)
-	})
+	earlier := span{appendSpace(nil, c.db, 0), c.appendSpace(nil)}
+	c.reclaim, c.store.dead[c.db] = append(c.reclaim, earlier), 0
+	return c.deleteRange(earlier.start, earlier.end)
 }
 
-// Delete removes an object and, unless this checkpoint gives it to another, its
-// name. With reclaim its space comes back at once, at the cost of rewriting its
-// neighbours; otherwise that waits for Pebble, which an idle store may never need.
-func (c *Checkpoint) Delete(name string, id uint64, reclaim bool) error {
-	if reclaim {
-		c.reclaim = append(c.reclaim, id)
-	}
-	if key := string(nameKey(name)); c.names[key] == nil {
-		c.names[key] = nil
-	}
-	return c.deleteRange(objectKey(id), objectKey(id+1))
+func (c *Checkpoint) appendSpace(dst []byte) []byte {
+	return appendSpace(dst, c.db, c.mark.Generations[c.db])
 }
 
-// writeIndex gives the mark and the names a file of their own. One that
-// reached on to the objects would overlap all that did not change.
-func (c *Checkpoint) writeIndex(mark Mark) error {
-	if err := c.endTable(); err != nil {
-		return err
-	}
-	value := be.AppendUint64(be.AppendUint64(be.AppendUint32(nil, formatVersion), mark.Position), mark.NextID)
-	err := c.set(markKey, value)
-	for _, key := range slices.Sorted(maps.Keys(c.names)) {
-		if err != nil {
-			return err
-		}
-		if id := c.names[key]; id != nil {
-			err = c.set([]byte(key), id)
-		} else {
-			err = c.table.Delete([]byte(key))
-		}
-	}
-	return errors.Join(err, c.endTable())
+func (c *Checkpoint) partKey(dst []byte, id uint64, part []byte) []byte {
+	return appendInSection(c.appendSpace(dst), sectionBodies, id, part)
 }
+
+// Put stores a key or, if it has no kind, deletes it.
+func (c *Checkpoint) Put(k Key) error {
+	c.key = appendInSection(c.appendSpace(c.key[:0]), sectionNames, k.Hash, k.Name)
+	if k.Kind == 0 {
+		return c.delete(c.key)
+	}
+	c.value = k.appendValue(c.value[:0])
+	return c.set(c.key, c.value)
+}
+
+// PutPart stores a part of a body.
+func (c *Checkpoint) PutPart(id uint64, part, value []byte) error {
+	c.key = c.partKey(c.key[:0], id, part)
+	return c.set(c.key, value)
+}
+
+// DeletePart deletes a part of a body.
+func (c *Checkpoint) DeletePart(id uint64, part []byte) error {
+	c.key = c.partKey(c.key[:0], id, part)
+	return c.delete(c.key)
+}
+
+// DeleteParts deletes what earlier checkpoints put from one part up to another.
+// It may come ahead of parts that sort before it.
+func (c *Checkpoint) DeleteParts(id uint64, from, to []byte) error {
+	return c.deleteRange(c.partKey(nil, id, from), c.partKey(nil, id, to))
+}
+
+// DeleteBody deletes every part of a body of about the given size.
+func (c *Checkpoint) DeleteBody(id, size uint64) error {
+	body := span{c.partKey(nil, id, nil), c.partKey(nil, id+1, nil)}
+	if size >= largeBody {
+		c.reclaim = append(c.reclaim, body)
+	} else {
+		c.Freed(size)
+	}
+	return c.deleteRange(body.start, body.end)
+}
+
+// Freed tells of about so many bytes of keys and parts that are deleted.
+func (c *Checkpoint) Freed(size uint64) { c.store.dead[c.db] += size }
 
 func (c *Checkpoint) set(key, value []byte) error {
-	if c.table != nil && c.table.Raw().EstimatedSize() >= c.store.tableSize && bytes.Compare(key, c.fence) >= 0 {
-		if err := c.endTable(); err != nil {
-			return err
-		}
-	}
-	if err := c.startTable(); err != nil {
+	if err := c.tableFor(key); err != nil {
 		return err
 	}
 	return c.table.Set(key, value)
 }
 
+func (c *Checkpoint) delete(key []byte) error {
+	if err := c.tableFor(key); err != nil {
+		return err
+	}
+	return c.table.Delete(key)
+}
+
 func (c *Checkpoint) deleteRange(start, end []byte) error {
-	if err := c.startTable(); err != nil {
+	if err := c.enterSection(start); err != nil {
 		return err
 	}
 	c.fence = end
 	return c.table.DeleteRange(start, end)
 }
 
-func (c *Checkpoint) startTable() error {
-	if c.table != nil {
+// tableFor ends a file that is large enough, if the next can start at key.
+func (c *Checkpoint) tableFor(key []byte) error {
+	if c.table != nil && c.table.Raw().EstimatedSize() >= c.store.tableSize && bytes.Compare(key, c.fence) >= 0 {
+		if err := c.endTable(); err != nil {
+			return err
+		}
+	}
+	return c.enterSection(key)
+}
+
+func (c *Checkpoint) enterSection(key []byte) error {
+	section := key[:min(len(key), sectionSize)]
+	if c.table != nil && bytes.Equal(section, c.section) {
 		return nil
 	}
+	if err := c.endTable(); err != nil {
+		return err
+	}
+	c.section = append(c.section[:0], section...)
 	opts := c.store.opts
 	path := opts.FS.PathJoin(c.store.incomingDir(), fmt.Sprintf("%d.sst", len(c.paths)))
 	file, err := opts.FS.Create(path, vfs.WriteCategoryUnspecified)

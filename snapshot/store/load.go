@@ -1,22 +1,32 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 
 	"github.com/cockroachdb/pebble/v2"
-
-	"github.com/ffkv/ffkv/filters"
 )
 
-var errMalformed = errors.New("checkpoint entries do not fit together")
+// ErrMalformed is the error of entries that no checkpoint could have written.
+var ErrMalformed = errors.New("checkpoint entries do not fit together")
 
-// Load reads the last checkpoint without changing the store, and hands each
-// filter over to found. With no store, or an empty one, the Mark is zero.
-func Load(o Options, found func(name string, id uint64, f filters.Filter)) (Mark, error) {
+// Loader takes a checkpoint, in the order in which [Checkpoint] does. It must
+// copy the bytes that it keeps.
+type Loader interface {
+	Mark(Mark)
+	Key(db int, k Key) error
+	Part(id uint64, part, value []byte) error
+	// Finish comes after the last entry.
+	Finish() error
+}
+
+// Load reads the last checkpoint without changing the store. With no store, or
+// an empty one, the loader gets nothing.
+func Load(o Options, loader Loader) error {
 	if _, err := o.FS.Stat(o.Dir); errors.Is(err, fs.ErrNotExist) {
-		return Mark{}, nil
+		return nil
 	}
 	opts := o.pebble()
 	opts.ReadOnly = true
@@ -24,77 +34,63 @@ func Load(o Options, found func(name string, id uint64, f filters.Filter)) (Mark
 	opts.EventListener.DataCorruption = func(pebble.DataCorruptionInfo) {}
 	db, err := pebble.Open(o.Dir, opts)
 	if errors.Is(err, pebble.ErrDBDoesNotExist) {
-		return Mark{}, nil
+		return nil
 	}
-	l := loader{found: found, names: map[uint64]string{}}
 	if err == nil {
-		err = errors.Join(l.readAll(db), db.Close())
+		err = errors.Join(readAll(db, loader), db.Close())
 	}
 	if damage := pebble.ExtractDataCorruptionInfo(err); damage != nil {
 		err = fmt.Errorf("%s is damaged: %w", o.FS.PathBase(damage.Path), damage.Details)
 	}
 	if err != nil {
-		return Mark{}, fmt.Errorf("%s: %w; nothing was changed, see docs/recovery.md", o.Dir, err)
+		return fmt.Errorf("%s: %w; nothing was changed, see docs/recovery.md", o.Dir, err)
 	}
-	return l.mark, nil
+	return nil
 }
 
-// loader takes the entries in key order: the mark, the names, the objects.
-type loader struct {
-	found func(name string, id uint64, f filters.Filter)
-	mark  Mark
-	names map[uint64]string // of the objects still to come
-
-	id      uint64
-	builder *filters.Builder
-}
-
-func (l *loader) readAll(db *pebble.DB) error {
+func readAll(db *pebble.DB, loader Loader) error {
 	iter, err := db.NewIter(nil)
 	if err != nil {
 		return err
 	}
+	r := reader{loader: loader}
 	for valid := iter.First(); valid && err == nil; valid = err == nil && iter.Next() {
 		var value []byte
 		if value, err = iter.ValueAndErr(); err == nil {
-			err = l.read(iter.Key(), value)
+			err = r.read(iter.Key(), value)
 		}
 	}
-	l.finishObject()
-	if err = errors.Join(err, iter.Close()); err == nil && len(l.names) > 0 {
-		return errMalformed
+	if err = errors.Join(err, iter.Close()); err != nil {
+		return err
 	}
-	return err
+	return loader.Finish()
 }
 
-func (l *loader) read(key, value []byte) (err error) {
-	switch {
-	case len(key) == 1 && key[0] == prefixMark && len(value) >= 4:
-		if version := be.Uint32(value); version != formatVersion || len(value) != markSize {
-			return fmt.Errorf("format version %d needs a newer ffkv", version)
-		}
-		l.mark = Mark{be.Uint64(value[4:]), be.Uint64(value[12:])}
-		return nil
-	case len(key) >= nameOffset && key[0] == prefixName && len(value) == 8 && be.Uint64(value) < l.mark.NextID:
-		l.names[be.Uint64(value)] = string(key[nameOffset:])
-		return nil
-	case len(key) == objectKeySize && key[0] == prefixObject:
-		l.finishObject()
-		l.id = be.Uint64(key[1:])
-		if _, named := l.names[l.id]; named {
-			l.builder, err = filters.NewBuilder(value, filters.NoLimit)
-			return err
-		}
-	case len(key) == pageKeySize && key[0] == prefixObject && l.builder != nil && be.Uint64(key[1:]) == l.id:
-		return l.builder.SetPage(int(be.Uint16(key[objectKeySize:])), int(be.Uint32(key[objectKeySize+2:])), value)
-	}
-	return errMalformed
+type reader struct {
+	loader Loader
+	mark   *Mark
 }
 
-func (l *loader) finishObject() {
-	if l.builder != nil {
-		l.found(l.names[l.id], l.id, l.builder.Filter())
-		delete(l.names, l.id)
-		l.builder = nil
+func (r *reader) read(key, value []byte) error {
+	if bytes.Equal(key, markKey) {
+		mark, err := parseMark(value)
+		if r.mark = &mark; err == nil {
+			r.loader.Mark(mark)
+		}
+		return err
 	}
+	if r.mark == nil || len(key) < sectionSize+8 || key[0] != prefixSpace || key[1] >= Databases ||
+		be.Uint64(key[2:]) != r.mark.Generations[key[1]] {
+		return ErrMalformed
+	}
+	number, rest := be.Uint64(key[sectionSize:]), key[sectionSize+8:]
+	switch key[sectionSize-1] {
+	case sectionNames:
+		if k := (Key{Hash: number, Name: rest}); k.parseValue(value) && k.Body < r.mark.NextID {
+			return r.loader.Key(int(key[1]), k)
+		}
+	case sectionBodies:
+		return r.loader.Part(number, rest, value)
+	}
+	return ErrMalformed
 }

@@ -1,9 +1,9 @@
 // Package store keeps checkpoints in Pebble.
 //
-// A name maps to an object id that is never reused, and a filter's header and
-// pages live under the id. A checkpoint writes what changed, with its log
-// position, as table files that Pebble ingests atomically; Pebble's own log is
-// off. docs/formats.md lists the keys.
+// A small value is stored with its name. A large one is a body: the name maps
+// to an id that is never reused, and the body's parts live under the id. A
+// checkpoint writes what changed, with its log position, as table files that
+// Pebble ingests atomically; Pebble's own log is off. docs/formats.md lists the keys.
 package store
 
 import (
@@ -34,20 +34,16 @@ type Options struct {
 	OnFatal func(error)
 }
 
-// Mark says where a checkpoint stands.
-type Mark struct {
-	// Position is the place in the log from which records are not included.
-	Position uint64
-	// NextID is above every object id so far.
-	NextID uint64
-}
-
 // Store is open for writing checkpoints, one at a time.
 type Store struct {
 	db        *pebble.DB
 	opts      *pebble.Options
 	dir       string
 	tableSize uint64
+
+	mark Mark // of the last checkpoint that is known to have committed
+	// dead is about how many bytes of each database are deleted and still on disk.
+	dead [Databases]uint64
 }
 
 func (o Options) pebble() *pebble.Options {
@@ -65,8 +61,8 @@ func (o Options) pebble() *pebble.Options {
 
 // Open opens a store, or makes an empty one. Pebble deletes the files that its
 // manifest does not name, so call [Load], and check the log against its mark, first.
-func Open(o Options) (*Store, error) {
-	s := &Store{opts: o.pebble(), dir: o.Dir, tableSize: tableSize}
+func Open(o Options, loaded Mark) (*Store, error) {
+	s := &Store{opts: o.pebble(), dir: o.Dir, tableSize: tableSize, mark: loaded}
 	err := o.FS.RemoveAll(s.incomingDir())
 	if err == nil {
 		s.db, err = pebble.Open(o.Dir, s.opts)

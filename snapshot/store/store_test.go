@@ -7,9 +7,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/go-hclog"
-
-	"github.com/ffkv/ffkv/filters"
-	"github.com/ffkv/ffkv/snapshot/ffkf"
 )
 
 func noError(t *testing.T, err error) {
@@ -19,41 +16,68 @@ func noError(t *testing.T, err error) {
 	}
 }
 
-func digest(f filters.Filter) ffkf.Digest {
-	view := filters.Freeze(f)
-	defer view.Release()
-	return ffkf.DigestOf(view)
+// listing is a Loader that writes down what it gets.
+type listing struct {
+	mark  Mark
+	lines []string
 }
 
-// Repeats make the filter replace its overflow, so range deletions lie among
-// the pages, and the files are so small that they would end inside them.
+func (l *listing) Mark(mark Mark) { l.mark = mark }
+func (l *listing) Finish() error  { return nil }
+
+func (l *listing) Key(db int, k Key) error {
+	l.lines = append(l.lines, fmt.Sprintf("db %d: %s %d %d %q", db, k.Name, k.Deadline, k.Body, k.Small))
+	return nil
+}
+
+func (l *listing) Part(id uint64, part, value []byte) error {
+	l.lines = append(l.lines, fmt.Sprintf("body %d: %s=%s", id, part, value))
+	return nil
+}
+
+// The files are so small that they would end inside the range deletions.
 func TestCheckpointOfManyFilesLoadsWhole(t *testing.T) {
 	opts := Options{FS: vfs.NewMem(), Dir: "/store", Logger: hclog.NewNullLogger()}
-	s, err := Open(opts)
+	s, err := Open(opts, Mark{})
 	noError(t, err)
 	s.tableSize = 1
-	f, err := filters.NewCuckoo(filters.DefaultCuckooParams(), filters.NoLimit)
-	noError(t, err)
-	defer f.Release()
-	want := Mark{NextID: 8}
-	for ; want.Position < 3; want.Position++ {
-		var items [][]byte
-		for i := range 10_000 {
-			items = append(items, fmt.Append(nil, want.Position, i))
+	put := func(c *Checkpoint, id uint64, value string, parts ...string) {
+		for _, part := range parts {
+			noError(t, c.PutPart(id, []byte(part), []byte(value)))
 		}
-		f.Add(new(filters.Batch), slices.Repeat(items, 2), filters.NoLimit)
-		delta := filters.FreezeChanges(f, false)
-		noError(t, s.Write(Mark{want.Position + 1, want.NextID}, func(c *Checkpoint) error { return c.Put("name", 7, delta) }))
-		delta.Release()
 	}
+	mark := Mark{Position: 1, NextID: 100, Seed: 7}
+	noError(t, s.Write(mark, func(c *Checkpoint, db int) error {
+		if id := uint64(10 * db); db == 1 || db == 2 {
+			noError(t, c.Put(Key{Hash: 1, Name: []byte("kept"), Kind: 1, Body: id}))
+			noError(t, c.Put(Key{Hash: 2, Name: []byte("gone"), Kind: 1, Body: id + 1}))
+			put(c, id, "old", "a", "b", "c", "d", "e", "f")
+			put(c, id+1, "old", "a")
+		}
+		return nil
+	}))
+	mark.Position, mark.Generations[2] = 2, 1
+	noError(t, s.Write(mark, func(c *Checkpoint, db int) error {
+		switch db {
+		case 1:
+			noError(t, c.Put(Key{Hash: 2, Name: []byte("gone")}))
+			noError(t, c.DeleteParts(10, []byte("b"), []byte("e")))
+			put(c, 10, "new", "a", "b", "d")
+			noError(t, c.DeletePart(10, []byte("f")))
+			noError(t, c.DeleteBody(11, largeBody))
+		case 2:
+			noError(t, c.Put(Key{Hash: 3, Name: []byte("fresh"), Kind: 3, Deadline: 1 << 40, Small: []byte("v")}))
+		}
+		return nil
+	}))
 	noError(t, s.Close())
 
-	var found []string
-	got, err := Load(opts, func(name string, id uint64, loaded filters.Filter) {
-		found = append(found, fmt.Sprint(name, id, digest(loaded) == digest(f)))
-		loaded.Release()
-	})
-	if noError(t, err); got != want || !slices.Equal(found, []string{"name7 true"}) {
-		t.Errorf("got %+v and %q", got, found)
+	var got listing
+	noError(t, Load(opts, &got))
+	want := []string{
+		`db 1: kept 0 10 ""`, "body 10: a=new", "body 10: b=new", "body 10: d=new", "body 10: e=old", `db 2: fresh 1099511627776 0 "v"`,
+	}
+	if got.mark != mark || !slices.Equal(got.lines, want) {
+		t.Errorf("got %+v", got)
 	}
 }

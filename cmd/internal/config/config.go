@@ -67,6 +67,13 @@ func (c *Config) Flags() *pflag.FlagSet {
 	return flags
 }
 
+// Settings returns the text of each setting, by the name of its flag.
+func Settings(flags *pflag.FlagSet) map[string]string {
+	all := map[string]string{}
+	flags.VisitAll(func(f *pflag.Flag) { all[f.Name] = f.Value.String() })
+	return all
+}
+
 func sizeText(size uint64) string { return strings.ReplaceAll(humanize.IBytes(size), " ", "") }
 
 func parseAddress(text string) (string, error) {

@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"bytes"
+
+	"github.com/ffkv/ffkv/snapshot/store"
+)
+
+// changes is what the next checkpoint has to write of a space.
+type changes struct {
+	objects []*object
+	// What earlier checkpoints may hold, and is gone.
+	names  [][]byte
+	bodies []bodyChange
+	freed  uint64 // about how many bytes of names, small values and parts
+}
+
+// bodyChange is a delta of a body or, without one, the end of a body of some size.
+type bodyChange struct {
+	id, size uint64
+	delta    delta
+}
+
+// frozenObject is an object as it was at a cut. Its key has no hash yet.
+type frozenObject struct {
+	key   store.Key
+	delta delta // if it has a body
+}
+
+func (c *changes) empty() bool { return len(c.objects)+len(c.names)+len(c.bodies) == 0 }
+
+// add comes before an object's first change in an epoch. If a checkpoint has
+// yet to read the object, it sets aside what that needs.
+func (c *changes) add(o *object, epoch uint32) {
+	if o.epoch != 0 {
+		o.frozen = new(o.freeze())
+	}
+	o.epoch, o.place = epoch, uint32(len(c.objects))
+	c.objects = append(c.objects, o)
+}
+
+// forget takes back an object that was added, and is now removed.
+func (c *changes) forget(o *object) {
+	last := len(c.objects) - 1
+	c.objects[o.place], c.objects[last].place = c.objects[last], o.place
+	c.objects[last] = nil
+	c.objects = c.objects[:last]
+	if o.stored {
+		c.names, c.freed = append(c.names, bytes.Clone(o.name())), c.freed+uint64(len(o.data))+tableSlotBytes
+	}
+}
+
+func (c *changes) forgetBody(b body) {
+	if identity := b.identity(); identity.stored {
+		c.bodies = append(c.bodies, bodyChange{id: identity.id, size: b.bytes()})
+	}
+}
+
+// putBack adds the changes of a checkpoint that failed after it took them.
+func (c *changes) putBack(lost changes, epoch uint32) {
+	for _, o := range lost.objects {
+		if o.kind != None && o.epoch != epoch {
+			c.add(o, epoch)
+		}
+	}
+	c.names, c.bodies, c.freed = append(c.names, lost.names...), append(c.bodies, lost.bodies...), c.freed+lost.freed
+}
+
+func (o *object) freeze() frozenObject {
+	f := frozenObject{key: store.Key{Name: o.name(), Kind: uint8(o.kind), Deadline: int64(o.deadline), Small: bytes.Clone(o.small())}}
+	if o.body != nil {
+		identity := o.body.identity()
+		identity.stored, f.key.Body, f.delta = true, identity.id, o.body.freeze()
+	}
+	o.epoch, o.stored = 0, true
+	return f
+}
+
+// take returns an object of the last cut as it was then.
+func (o *object) take() frozenObject {
+	if f := o.frozen; f != nil {
+		o.frozen = nil
+		return *f
+	}
+	return o.freeze()
+}

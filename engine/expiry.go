@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"encoding/binary"
+	"slices"
+	"time"
+)
+
+const (
+	sweepInterval = 100 * time.Millisecond
+	// expiredPerLock bounds how long a sweep holds a shard.
+	expiredPerLock = 128
+)
+
+// Deadline returns when a key expires, which may be Never.
+func (tx *Tx) Deadline(key []byte) (deadline Time, exists bool) {
+	if at := tx.find(key); at.o != nil {
+		return at.o.deadline, true
+	}
+	return Never, false
+}
+
+// Expire sets when a key is deleted, which is at once if that is not in the
+// future. It reports whether the key existed.
+func (tx *Tx) Expire(key []byte, deadline Time) bool {
+	at := tx.findToWrite(key)
+	if at.o == nil || deadline <= max(tx.Now(), 0) {
+		return tx.delete(&at)
+	}
+	tx.setDeadline(&at, deadline)
+	return true
+}
+
+// Persist takes a key's deadline away, and reports whether it had one.
+func (tx *Tx) Persist(key []byte) bool {
+	at := tx.findToWrite(key)
+	had := at.o != nil && at.o.deadline != Never
+	if had {
+		tx.setDeadline(&at, Never)
+	}
+	return had
+}
+
+func (tx *Tx) setDeadline(at *spot, deadline Time) {
+	tx.engine.touch(at)
+	at.setDeadline(deadline)
+	tx.scratch = binary.AppendUvarint(tx.scratch[:0], uint64(deadline))
+	tx.log(opDeadline, at, tx.scratch)
+}
+
+func (tx *Tx) hasExpired(o *object) bool { return o.deadline != Never && o.deadline <= tx.Now() }
+
+// isDue reports whether a shard may have a key that has expired.
+func (tx *Tx) isDue(s *shard) bool {
+	due := s.due.Load()
+	return due != endOfTime && Time(due) <= tx.Now()
+}
+
+// mayMeetExpired takes nil keys for all that the held shards have.
+func (tx *Tx) mayMeetExpired(keys [][]byte) bool {
+	e := tx.engine
+	if !slices.ContainsFunc(tx.held, func(i int) bool { return tx.isDue(&e.shards[i]) }) || e.closed {
+		return false
+	}
+	for _, key := range keys {
+		hash := e.seed.hash(key)
+		for db := range Databases {
+			if at := e.locate(db, hash, key); at.o != nil && tx.hasExpired(at.o) {
+				return true
+			}
+		}
+	}
+	return keys == nil
+}
+
+func (tx *Tx) expire(at *spot) {
+	if !tx.exclusive {
+		panic("engine: key was not declared")
+	}
+	tx.delete(at)
+	tx.engine.expired.Add(1)
+}
+
+// expireDue deletes at most so many of a shard's expired keys.
+func (tx *Tx) expireDue(s *shard, most int) {
+	due := Time(endOfTime)
+	for db, space := range s.spaces {
+		if space == nil {
+			continue
+		}
+		for t := &space.timers; len(*t) > 0; most-- {
+			first := (*t)[0]
+			if first.at > tx.Now() || most == 0 {
+				due = min(due, first.at)
+				break
+			}
+			if tx.findIn(db, first.o.name()).o != nil {
+				t.place(0, timer{first.o.deadline, first.o})
+			}
+		}
+	}
+	s.due.Store(int64(due))
+}
+
+// sweep deletes the keys that have expired.
+func (s *Session) sweep() error {
+	e := s.tx.engine
+	now := timeOf(e.opts.Clock())
+	for i := range e.shards {
+		for Time(e.shards[i].due.Load()) <= now {
+			err := s.runShards(Write, i, i+1, func(tx *Tx) error {
+				tx.expireDue(tx.shard(i), expiredPerLock)
+				now = min(now, tx.Now()) // The clock may step back.
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (e *Engine) sweepInBackground(s *Session) {
+	ticker := time.NewTicker(sweepInterval)
+	defer ticker.Stop()
+	// It ends with the engine, or with the log.
+	for s.sweep() == nil && s.Wait() == nil {
+		select {
+		case <-e.quit:
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+// Expired counts the keys that have expired since the engine was opened.
+func (e *Engine) Expired() uint64 { return e.expired.Load() }

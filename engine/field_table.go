@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"bytes"
+	"encoding/binary"
+	"unsafe"
+
+	"github.com/ffkv/ffkv/engine/internal/ordered"
+	"github.com/ffkv/ffkv/snapshot/store"
+)
+
+// field is a name, after its length, and then a value. Tables share it, so it
+// never changes. It is a string only because that has the smaller header.
+type field string
+
+func newField(name, value []byte) field {
+	data := append(appendBytes(make([]byte, 0, prefixedSize(name)+len(value)), name), value...)
+	return field(unsafe.String(unsafe.SliceData(data), len(data)))
+}
+
+func (f field) split() (name, value []byte) {
+	name, value, _ = cutBytes(unsafe.Slice(unsafe.StringData(string(f)), len(f)))
+	return name, value
+}
+
+// CompareName lets a table hold fields.
+func (f field) CompareName(other []byte) int {
+	name, _ := f.split()
+	return bytes.Compare(name, other)
+}
+
+func (f field) bytes() uint64 { return uint64(len(f)) + tableSlotBytes }
+
+// fieldChange is a field as it now is, or as it last was.
+type fieldChange struct {
+	field
+	removed bool
+}
+
+// fieldTable is the body of a hash or a set.
+type fieldTable struct {
+	bodyIdentity
+	seed   hashSeed
+	fields ordered.Table[field]
+	size   uint64
+
+	// changed is since the last cut, or nil where nothing is stored.
+	changed *ordered.Table[fieldChange]
+	// unsaved is what checkpoints have failed to store.
+	unsaved *ordered.Table[fieldChange]
+}
+
+func (e *Engine) newFieldTable() *fieldTable {
+	t := &fieldTable{seed: e.seed}
+	if e.opts.Dir != "" {
+		t.changed = new(ordered.Table[fieldChange])
+	}
+	return t
+}
+
+func (t *fieldTable) get(name []byte) (value []byte, found bool) {
+	f, found := t.fields.Get(t.seed.hash(name), name)
+	_, value = f.split()
+	return value, found
+}
+
+func (t *fieldTable) put(name, value []byte) (added bool) {
+	hash, f := t.seed.hash(name), newField(name, value)
+	if t.changed != nil {
+		t.changed.Put(hash, name, fieldChange{field: f})
+	}
+	return t.insert(hash, name, f)
+}
+
+func (t *fieldTable) insert(hash uint64, name []byte, f field) (added bool) {
+	old, replaced := t.fields.Put(hash, name, f)
+	if t.size += f.bytes(); replaced {
+		t.size -= old.bytes()
+	}
+	return !replaced
+}
+
+// remove takes a field that is there, and returns its size.
+func (t *fieldTable) remove(name []byte) uint64 {
+	hash := t.seed.hash(name)
+	old, _ := t.fields.Delete(hash, name)
+	if t.size -= old.bytes(); t.changed != nil {
+		t.changed.Put(hash, name, fieldChange{old, true})
+	}
+	return old.bytes()
+}
+
+func (t *fieldTable) bytes() uint64 { return t.size }
+func (t *fieldTable) release()      {}
+
+func (t *fieldTable) clone(e *Engine) (body, error) {
+	clone := e.newFieldTable()
+	if clone.fields, clone.size = t.fields.Clone(), t.size; clone.changed != nil {
+		for hash, f := range t.fields.From(0) {
+			name, _ := f.split()
+			clone.changed.Put(hash, name, fieldChange{field: f})
+		}
+	}
+	return clone, nil
+}
+
+func (t *fieldTable) loader() func(part, value []byte) error {
+	return func(part, value []byte) error {
+		if len(part) < 8 || binary.BigEndian.Uint64(part) != t.seed.hash(part[8:]) {
+			return store.ErrMalformed
+		}
+		t.insert(binary.BigEndian.Uint64(part), part[8:], newField(part[8:], value))
+		return nil
+	}
+}
+
+func (t *fieldTable) freeze() delta {
+	d := &fieldDelta{t, t.changed}
+	t.changed = new(ordered.Table[fieldChange])
+	return d
+}
+
+type fieldDelta struct {
+	of      *fieldTable
+	changed *ordered.Table[fieldChange]
+}
+
+// takeUnsaved lays the changes over those that earlier checkpoints left.
+func (d *fieldDelta) takeUnsaved() {
+	if unsaved := d.of.unsaved; unsaved != nil {
+		for hash, change := range d.changed.From(0) {
+			name, _ := change.split()
+			unsaved.Put(hash, name, change)
+		}
+		d.changed, d.of.unsaved = unsaved, nil
+	}
+}
+
+func (d *fieldDelta) write(out *store.Checkpoint, id uint64) (err error) {
+	d.takeUnsaved()
+	var part []byte
+	for hash, change := range d.changed.From(0) {
+		name, value := change.split()
+		if part = append(binary.BigEndian.AppendUint64(part[:0], hash), name...); change.removed {
+			err = out.DeletePart(id, part)
+		} else {
+			err = out.PutPart(id, part, value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *fieldDelta) finish(stored bool) {
+	if !stored {
+		d.takeUnsaved()
+		d.of.unsaved = d.changed
+	}
+}

@@ -1,0 +1,191 @@
+package engine
+
+import (
+	"math"
+	"math/rand/v2"
+)
+
+// Fields reads a hash or a set, until the session's next operation. A set is a
+// hash whose values are empty. The zero value is that of a missing key.
+type Fields struct {
+	packed packed
+	table  *fieldTable // instead of packed
+}
+
+// fieldVisitor may use the slices only until the session's next operation.
+type fieldVisitor = func(name, value []byte)
+
+// Fields returns the Hash or the Set at key.
+func (tx *Tx) Fields(key []byte, kind Kind) (Fields, error) {
+	at := tx.find(key)
+	if err := at.mismatch(kind); err != nil || at.o == nil {
+		return Fields{}, err
+	}
+	return at.o.fields(), nil
+}
+
+func (o *object) fields() Fields {
+	table, _ := o.body.(*fieldTable)
+	return Fields{o.small(), table}
+}
+
+// Len counts the fields.
+func (f Fields) Len() int {
+	if f.table != nil {
+		return f.table.fields.Len()
+	}
+	return f.packed.len()
+}
+
+// Get returns a field's value.
+func (f Fields) Get(name []byte) (value []byte, found bool) {
+	if f.table != nil {
+		return f.table.get(name)
+	}
+	at := f.packed.find(name)
+	return at.value, at.start < at.end
+}
+
+// Scan is [Session.Scan] for fields. While they are few and short, it visits
+// all at once, in the order in which they were added.
+func (f Fields) Scan(cursor uint64, count int, visit fieldVisitor) (next uint64) {
+	if f.table == nil {
+		f.packed.each(visit)
+	} else if from, valid := cursorHash(cursor); valid {
+		next = f.table.fields.Page(from, count, func(field field) { visit(field.split()) })
+	}
+	return next >> cursorShift
+}
+
+// Each visits every field.
+func (f Fields) Each(visit fieldVisitor) { f.Scan(0, math.MaxInt, visit) }
+
+// HashSet sets fields, given as names and values in turn, in the hash at key,
+// which it makes if that is missing. It returns how many are new.
+func (tx *Tx) HashSet(key []byte, pairs [][]byte) (added int, err error) {
+	if len(pairs)%2 != 0 {
+		panic("engine: a field has no value")
+	}
+	at, err := tx.findFields(key, Hash)
+	for i := 0; i < len(pairs) && err == nil; i += 2 {
+		if tx.putField(&at, Hash, pairs[i:i+2]) {
+			added++
+		}
+	}
+	tx.logFields(opHashSet, &at)
+	return added, err
+}
+
+// SetAdd adds members to the set at key, which it makes if that is missing. It
+// returns how many are new.
+func (tx *Tx) SetAdd(key []byte, members [][]byte) (added int, err error) {
+	at, err := tx.findFields(key, Set)
+	for i := 0; i < len(members) && err == nil; i++ {
+		if at.o != nil {
+			if _, found := at.o.fields().Get(members[i]); found {
+				continue
+			}
+		}
+		tx.putField(&at, Set, members[i:i+1])
+		added++
+	}
+	tx.logFields(opSetAdd, &at)
+	return added, err
+}
+
+// RemoveFields removes fields from the Hash or the Set at key, and the key with
+// its last. It returns how many there were.
+func (tx *Tx) RemoveFields(key []byte, kind Kind, names [][]byte) (removed int, err error) {
+	at, err := tx.findFields(key, kind)
+	if err != nil || at.o == nil {
+		return 0, err
+	}
+	for _, name := range names {
+		if _, found := at.o.fields().Get(name); found {
+			tx.removeField(&at, name)
+			removed++
+		}
+	}
+	tx.logFields(opRemoveFields, &at)
+	return removed, nil
+}
+
+// SetPop removes and visits up to count random members of the set at key.
+func (tx *Tx) SetPop(key []byte, count int, visit func(member []byte)) error {
+	at, err := tx.findFields(key, Set)
+	if err != nil || at.o == nil {
+		return err
+	}
+	size := at.o.fields().Len()
+	if count >= size {
+		at.o.fields().Each(func(member, _ []byte) { visit(member) })
+		tx.delete(&at)
+		return nil
+	}
+	for ; count > 0; count, size = count-1, size-1 {
+		var member []byte
+		if f := at.o.fields(); f.table != nil {
+			member, _ = f.table.fields.Random().split()
+		} else {
+			member = f.packed.nth(rand.IntN(size))
+		}
+		visit(member)
+		tx.removeField(&at, member)
+	}
+	tx.logFields(opRemoveFields, &at)
+	return nil
+}
+
+// findFields starts a change, whose items collect in tx.scratch for logFields.
+func (tx *Tx) findFields(key []byte, kind Kind) (spot, error) {
+	at := tx.findToWrite(key)
+	tx.scratch = tx.scratch[:0]
+	return at, at.mismatch(kind)
+}
+
+func (tx *Tx) logFields(op opcode, at *spot) {
+	if len(tx.scratch) == 0 {
+		return
+	}
+	if f := at.o.fields(); len(f.packed) == 0 && f.Len() == 0 {
+		tx.delete(at)
+	} else {
+		tx.log(op, at, tx.scratch)
+	}
+}
+
+// putField takes a name, and for a hash its value.
+func (tx *Tx) putField(at *spot, kind Kind, items [][]byte) (added bool) {
+	name, value := items[0], []byte(nil)
+	if tx.scratch = appendBytes(tx.scratch, name); kind == Hash {
+		value = items[1]
+		tx.scratch = appendBytes(tx.scratch, value)
+	}
+	if at.o == nil {
+		tx.engine.create(at, kind, min(packedSize(name, value), maxSmall))
+	}
+	tx.engine.touch(at)
+	f := at.o.fields()
+	if f.table == nil {
+		if added, fits := at.o.putPacked(name, value); fits {
+			return added
+		}
+		f.table = tx.engine.newFieldTable()
+		f.packed.each(func(name, value []byte) { f.table.put(name, value) })
+		tx.setBody(at, f.table)
+	}
+	return f.table.put(name, value)
+}
+
+// removeField takes a field that is there.
+func (tx *Tx) removeField(at *spot, name []byte) {
+	tx.scratch = appendBytes(tx.scratch, name)
+	tx.engine.touch(at)
+	if f := at.o.fields(); f.table != nil {
+		at.space().changes.freed += f.table.remove(name)
+	} else {
+		found := f.packed.find(name)
+		at.o.splice(found.start, found.end, 0)
+		at.space().changes.freed += uint64(found.end - found.start)
+	}
+}

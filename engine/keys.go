@@ -1,0 +1,122 @@
+package engine
+
+import "errors"
+
+// ErrSameKey is the error of copying a key onto itself.
+var ErrSameKey = errors.New("source and destination objects are the same")
+
+// Kind returns the type of the value at key.
+func (tx *Tx) Kind(key []byte) Kind {
+	if at := tx.find(key); at.o != nil {
+		return at.o.kind
+	}
+	return None
+}
+
+// Bytes says about how much memory a key takes, or 0 if it is missing.
+func (tx *Tx) Bytes(key []byte) uint64 {
+	if at := tx.find(key); at.o != nil {
+		return at.o.bytes()
+	}
+	return 0
+}
+
+// Delete removes a key, and reports whether it existed.
+func (tx *Tx) Delete(key []byte) bool {
+	at := tx.findToWrite(key)
+	return tx.delete(&at)
+}
+
+func (tx *Tx) delete(at *spot) (existed bool) {
+	if at.o == nil {
+		return false
+	}
+	tx.engine.touch(at)
+	at.dropBody()
+	tx.engine.unlink(at)
+	tx.log(opDelete, at, nil)
+	return true
+}
+
+// Rename moves a value and its deadline to another key, and reports whether it
+// did: a key that is taken is given up only with replace.
+func (tx *Tx) Rename(from, to []byte, replace bool) (bool, error) {
+	source, dest := tx.findToWrite(from), tx.find(to)
+	switch {
+	case source.o == nil:
+		return false, ErrNotFound
+	case dest.o == source.o, dest.o != nil && !replace:
+		return false, nil
+	}
+	tx.delete(&dest)
+	tx.createLike(&dest, source.o)
+	old := source.o
+	tx.engine.unlink(&source)
+	dest.o.body, old.body = old.body, nil
+	source.notify()
+	tx.log(opRename, &dest, from)
+	return true, nil
+}
+
+// Copy gives a key of any database a copy of a value and its deadline, and
+// reports whether it did: a key that is taken is given up only with replace.
+func (tx *Tx) Copy(from []byte, db int, to []byte, replace bool) (copied bool, err error) {
+	switch {
+	case db < 0 || db >= Databases:
+		return false, ErrNoDatabase
+	case db == tx.db && string(from) == string(to):
+		return false, ErrSameKey
+	}
+	source, dest := tx.findToWrite(from), tx.findIn(db, to)
+	if source.o == nil || dest.o != nil && !replace {
+		return false, nil
+	}
+	var clone body
+	if source.o.body != nil {
+		if clone, err = source.o.body.clone(tx.engine); err != nil {
+			return false, err
+		}
+	}
+	tx.delete(&dest)
+	if tx.createLike(&dest, source.o); clone != nil {
+		tx.setBody(&dest, clone)
+	}
+	tx.scratch = append(append(tx.scratch[:0], byte(db)), to...)
+	dest.notify()
+	tx.write(entry{opCopy, tx.db, from, tx.scratch})
+	return true, nil
+}
+
+// createLike gives a vacant spot all that an object has, but for its body.
+func (tx *Tx) createLike(at *spot, model *object) {
+	tx.engine.create(at, model.kind, len(model.small()))
+	at.o.setSmall(model.small())
+	at.setDeadline(model.deadline)
+}
+
+// Flush removes every key of a database, in a time that does not depend on how
+// many there are. It needs [Session.RunAll].
+func (tx *Tx) Flush(db int) {
+	tx.require(Write)
+	e := tx.engine
+	var spaces []*space
+	for i := range shardCount {
+		if s := tx.shard(i); s.spaces[db] != nil {
+			e.notifyFlush(s, db)
+			spaces, s.spaces[db] = append(spaces, s.spaces[db]), nil
+		}
+	}
+	if spaces == nil {
+		return
+	}
+	e.generations[db]++
+	tx.write(entry{op: opFlush, db: db})
+	e.background.Go(func() {
+		// A checkpoint that is under way may still read them.
+		e.checkpointing.Lock()
+		defer e.checkpointing.Unlock()
+		for _, s := range spaces {
+			s.release()
+		}
+	})
+}

@@ -1,0 +1,66 @@
+package engine
+
+import "math"
+
+// endOfTime is when a shard without deadlines is due.
+const endOfTime = math.MaxInt64
+
+// timers is a heap of the keys that have a deadline, with the earliest on top.
+// It is not a container/heap, which would allocate for each key.
+type timers []timer
+
+// timer may be earlier than its key's deadline, so that putting a deadline off,
+// as every use of a session does, moves nothing.
+type timer struct {
+	at Time
+	o  *object
+}
+
+// setDeadline is for a key that has been touched.
+func (at *spot) setDeadline(deadline Time) {
+	o, t := at.o, &at.space().timers
+	switch {
+	case deadline == o.deadline:
+	case deadline == Never:
+		t.remove(int(o.timer))
+	case o.deadline == Never:
+		*t = append(*t, timer{})
+		t.place(len(*t)-1, timer{deadline, o})
+	case deadline < (*t)[o.timer].at:
+		t.place(int(o.timer), timer{deadline, o})
+	}
+	if o.deadline = deadline; deadline != Never && int64(deadline) < at.shard.due.Load() {
+		at.shard.due.Store(int64(deadline))
+	}
+}
+
+func (t *timers) remove(i int) {
+	last := len(*t) - 1
+	moved := (*t)[last]
+	(*t)[last], *t = timer{}, (*t)[:last]
+	if i < last {
+		t.place(i, moved)
+	}
+	if last < cap(*t)/4 {
+		*t = append(timers(nil), *t...)
+	}
+}
+
+// place fills the gap at i with a timer, which it moves up or down to where it belongs.
+func (t *timers) place(i int, moving timer) {
+	heap := *t
+	for {
+		next := 2*i + 1
+		if next+1 < len(heap) && heap[next+1].at < heap[next].at {
+			next++
+		}
+		if parent := (i - 1) / 2; i > 0 && moving.at < heap[parent].at {
+			next = parent
+		} else if next >= len(heap) || heap[next].at >= moving.at {
+			break
+		}
+		heap[i] = heap[next]
+		heap[i].o.timer, i = uint32(i), next
+	}
+	heap[i], moving.o.timer = moving, uint32(i)
+}

@@ -1,0 +1,106 @@
+package protocol
+
+import "errors"
+
+// redisVersion is the Redis whose replies ffkv follows. Clients choose their
+// features by it.
+const redisVersion = "8.8.0"
+
+var connectionCommands = []command{
+	{name: "PING", syntax: "[message]", summary: "Answer PONG, or the message", alone: ping},
+	{name: "ECHO", syntax: "message", summary: "Answer with the message", alone: ping},
+	{name: "HELLO", syntax: "[protover [AUTH username password] [SETNAME name]]", summary: "Choose RESP2 or RESP3", alone: hello},
+	{name: "AUTH", syntax: "[username] password", summary: "Log in as the default user, who takes any password", alone: auth},
+	{name: "SELECT", syntax: "index", summary: "Choose a database, from 0 to 15", alone: selectDatabase},
+	{name: "RESET", summary: "Make the connection as it was when it opened", traits: immediate, alone: reset},
+	{name: "QUIT", summary: "Close the connection", traits: immediate, alone: quit},
+	{name: "CLUSTER", syntax: "subcommand [argument ...]", summary: "Answer that this is no cluster", alone: noCluster},
+	{name: "READONLY", summary: "Answer that this is no cluster", alone: noCluster},
+	{name: "READWRITE", summary: "Answer that this is no cluster", alone: noCluster},
+}
+
+func ping(s *session, args [][]byte) error {
+	if len(args) == 0 {
+		s.out.Simple("PONG")
+	} else {
+		s.out.Bulk(args[0])
+	}
+	return nil
+}
+
+func quit(s *session, _ [][]byte) error {
+	s.quit = true
+	return s.ok(nil)
+}
+
+func reset(s *session, _ [][]byte) error {
+	s.endTransaction()
+	s.tracking.stop()
+	s.name, s.out.RESP3 = "", false
+	s.out.Simple("RESET")
+	return s.db.Select(0)
+}
+
+func selectDatabase(s *session, args [][]byte) error {
+	a := arguments{rest: args}
+	db := a.integer("index")
+	if a.err != nil {
+		return a.err
+	}
+	return s.ok(s.db.Select(int(db)))
+}
+
+// noCluster has Redis's words, which rueidis and redis-cli look for.
+func noCluster(*session, [][]byte) error {
+	return codedError("ERR This instance has cluster support disabled")
+}
+
+// checkUser is as in a Redis with no users.
+func checkUser(name []byte) error {
+	if string(name) != "default" {
+		return codedError("WRONGPASS invalid username-password pair or user is disabled.")
+	}
+	return nil
+}
+
+func auth(s *session, args [][]byte) error {
+	if len(args) == 1 {
+		// ioredis goes on without a password after these words of Redis.
+		return errors.New("AUTH <password> called without any password configured for the default user")
+	}
+	return s.ok(checkUser(args[0]))
+}
+
+func hello(s *session, args [][]byte) error {
+	a, name, version := arguments{rest: args}, s.name, 2+oneIf(s.out.RESP3)
+	if a.more() {
+		if version = a.integer("protocol version"); version != 2 && version != 3 {
+			a.fail(codedError("NOPROTO unsupported protocol version"))
+		}
+	}
+	for a.more() {
+		if a.choice("AUTH", "SETNAME") == 0 {
+			user, _ := a.next("username"), a.next("password")
+			a.fail(checkUser(user))
+		} else {
+			name = a.label("name")
+		}
+	}
+	if version == 2 && s.tracking.on {
+		a.fail(errors.New("tracking needs RESP3: turn it off first"))
+	}
+	if a.err != nil {
+		return a.err
+	}
+	s.name, s.out.RESP3 = name, version == 3
+
+	out := &s.out
+	out.Map(7)
+	out.BulkStrings("server", "ffkv", "version", redisVersion, "proto")
+	out.Int(version)
+	out.BulkString("id")
+	out.Int(s.id)
+	out.BulkStrings("mode", "standalone", "role", "master", "modules")
+	out.Array(0)
+	return nil
+}

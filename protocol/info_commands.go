@@ -1,0 +1,106 @@
+package protocol
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/metrics"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/ffkv/ffkv/filters"
+)
+
+var infoCommands = []command{
+	{name: "INFO", syntax: "[section ...]", summary: "Report on the server, with Redis's field names", traits: everyKey | repliesWithText, alone: info},
+}
+
+// infoSections give their lines with spaces between them.
+var infoSections = []struct {
+	title string
+	lines func(s *session) (string, error)
+}{
+	{"Server", serverInfo},
+	{"Clients", clientsInfo},
+	{"Memory", memoryInfo},
+	{"Persistence", persistenceInfo},
+	{"Stats", statsInfo},
+	{"Replication", func(*session) (string, error) { return "role:master connected_slaves:0", nil }},
+	{"Cluster", func(*session) (string, error) { return "cluster_enabled:0", nil }},
+	{"Keyspace", keyspaceInfo},
+}
+
+func info(s *session, args [][]byte) error {
+	asked := func(name string) bool {
+		return slices.ContainsFunc(args, func(arg []byte) bool { return bytes.EqualFold(arg, []byte(name)) })
+	}
+	all := len(args) == 0 || asked("all") || asked("default") || asked("everything")
+	s.publish()
+	var sections []string
+	for _, section := range infoSections {
+		if !all && !asked(section.title) {
+			continue
+		}
+		lines, err := section.lines(s)
+		if err != nil {
+			return err
+		}
+		sections = append(sections, strings.Join(append([]string{"# " + section.title}, strings.Fields(lines)...), "\r\n")+"\r\n")
+	}
+	s.out.Text(strings.Join(sections, "\r\n"))
+	return nil
+}
+
+func serverInfo(s *session) (string, error) {
+	server := s.server
+	uptime := secondsSince(server.started)
+	return fmt.Sprintf("redis_version:%s ffkv_version:%s redis_mode:standalone os:%s arch_bits:%d process_id:%d run_id:%x tcp_port:%d "+
+		"uptime_in_seconds:%d uptime_in_days:%d",
+		redisVersion, server.opts.Version, runtime.GOOS, strconv.IntSize, os.Getpid(), server.runID, server.port.Load(),
+		uptime, uptime/(24*60*60)), nil
+}
+
+func clientsInfo(s *session) (string, error) {
+	sessions := s.server.sessions()
+	connected := len(sessions)
+	return fmt.Sprintf("connected_clients:%d maxclients:%d blocked_clients:0 tracking_clients:%d",
+		connected, s.server.maxConnections, len(keep(sessions, func(other *session) bool { return other.state().tracking }))), nil
+}
+
+func memoryInfo(*session) (string, error) {
+	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(heap)
+	used := heap[0].Value.Uint64() + filters.MappedBytes()
+	return fmt.Sprintf("used_memory:%d used_memory_human:%s maxmemory:0 maxmemory_policy:noeviction",
+		used, strings.NewReplacer(" ", "", "iB", "").Replace(humanize.IBytes(used))), nil
+}
+
+func persistenceInfo(s *session) (string, error) {
+	e := s.server.engine
+	status := e.CheckpointStatus()
+	return fmt.Sprintf("loading:0 rdb_bgsave_in_progress:%d rdb_last_save_time:%d rdb_last_bgsave_status:%s aof_enabled:%d aof_rewrite_in_progress:0",
+		oneIf(status.Running > 0), status.Last.Unix(), map[bool]string{false: "ok", true: "err"}[status.Failed], oneIf(e.Options().Dir != "")), nil
+}
+
+func statsInfo(s *session) (string, error) {
+	server := s.server
+	return fmt.Sprintf("total_connections_received:%d total_commands_processed:%d rejected_connections:%d expired_keys:%d evicted_keys:0 "+
+		"tracking_total_items:%d",
+		server.lastID.Load(), server.executed.Load(), server.rejected.Load(), server.engine.Expired(), server.engine.Watched()), nil
+}
+
+func keyspaceInfo(s *session) (string, error) {
+	census, err := s.db.Census()
+	var lines strings.Builder
+	for db, count := range census {
+		if count.Keys > 0 {
+			// Parsers expect avg_ttl. Redis too gives 0 when it has no estimate.
+			fmt.Fprintf(&lines, "db%d:keys=%d,expires=%d,avg_ttl=0 ", db, count.Keys, count.Expiring)
+		}
+	}
+	return lines.String(), err
+}

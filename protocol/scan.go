@@ -1,0 +1,103 @@
+package protocol
+
+import (
+	"bytes"
+	"errors"
+	"strconv"
+
+	"github.com/ffkv/ffkv/engine"
+)
+
+// scan is one call of SCAN, HSCAN or SSCAN.
+type scan struct {
+	cursor  uint64
+	count   int
+	pattern []byte
+	// The options that only one of them has.
+	typeName []byte
+	noValues bool
+
+	found [][]byte
+}
+
+// parseScan takes the arguments from the cursor on, and the command's own option.
+func parseScan(args [][]byte, ownOption string) (*scan, error) {
+	cursor, err := strconv.ParseUint(string(args[0]), 10, 64)
+	if err != nil {
+		return nil, errors.New("invalid cursor")
+	}
+	a, c := arguments{rest: args[1:]}, &scan{cursor: cursor, count: 10, pattern: []byte("*")}
+	for a.more() {
+		switch option := string(a.option()); {
+		case option == "MATCH":
+			c.pattern = a.next("pattern")
+		case option == "COUNT":
+			c.count = int(a.atLeast(1, "count"))
+		case option == "TYPE" && option == ownOption:
+			c.typeName = a.next("type")
+		case option == "NOVALUES" && option == ownOption:
+			c.noValues = true
+		default:
+			a.unknown()
+		}
+	}
+	return c, a.err
+}
+
+func (c *scan) visitKey(name []byte, kind engine.Kind) {
+	if (c.typeName == nil || bytes.EqualFold(c.typeName, []byte(typeNames[kind]))) && matches(c.pattern, name) {
+		c.found = append(c.found, name)
+	}
+}
+
+func (c *scan) visitField(name, value []byte) {
+	if !matches(c.pattern, name) {
+		return
+	}
+	if c.found = append(c.found, name); !c.noValues {
+		c.found = append(c.found, value)
+	}
+}
+
+func (s *session) writePage(next uint64, found [][]byte) {
+	s.out.Array(2)
+	s.out.BulkString(strconv.FormatUint(next, 10))
+	s.writeStrings(found)
+}
+
+func (s *session) writeStrings(all [][]byte) {
+	s.out.Array(len(all))
+	for _, text := range all {
+		s.out.Bulk(text)
+	}
+}
+
+func scanKeys(s *session, args [][]byte) error {
+	c, err := parseScan(args, "TYPE")
+	if err != nil {
+		return err
+	}
+	next, err := s.db.Scan(c.cursor, c.count, c.visitKey)
+	s.writePage(next, c.found)
+	return err
+}
+
+func matchingKeys(s *session, tx *engine.Tx, args [][]byte) error {
+	c := scan{pattern: args[0]}
+	tx.Keys(c.visitKey)
+	s.writeStrings(c.found)
+	return nil
+}
+
+func scanFields(kind engine.Kind, ownOption string) handler {
+	return withFields(kind, func(s *session, fields engine.Fields, args [][]byte) error {
+		c, err := parseScan(args, ownOption)
+		if err != nil {
+			return err
+		}
+		c.noValues = c.noValues || kind == engine.Set
+		next := fields.Scan(c.cursor, c.count, c.visitField)
+		s.writePage(next, c.found)
+		return nil
+	})
+}

@@ -1,0 +1,46 @@
+package protocol
+
+import "github.com/ffkv/ffkv/engine"
+
+const membersSyntax = "key member [member ...]"
+
+var setCommands = []command{
+	{name: "SADD", syntax: membersSyntax, summary: "Add members, and count those that are new", traits: writes, run: setAdd},
+	{name: "SREM", syntax: membersSyntax, summary: "Remove members, and count those that were there", traits: writes, run: removeFields(engine.Set)},
+	{name: "SISMEMBER", syntax: "key member", summary: "Say whether a member is there", each: hasFields(engine.Set)},
+	{name: "SMISMEMBER", syntax: membersSyntax, summary: "Say for each member whether it is there", run: asArray(hasFields(engine.Set))},
+	{name: "SCARD", syntax: "key", summary: "Count the members", run: withFields(engine.Set, countFields)},
+	{name: "SMEMBERS", syntax: "key", summary: "Return every member", run: withFields(engine.Set, setMembers)},
+	{name: "SPOP", syntax: "key [count]", summary: "Remove and return random members", traits: writes, run: setPop},
+	{
+		name: "SSCAN", syntax: "key cursor [MATCH pattern] [COUNT count]", summary: "Return some members, and the cursor for the next",
+		run: scanFields(engine.Set, ""),
+	},
+}
+
+func setAdd(s *session, tx *engine.Tx, args [][]byte) error {
+	return s.count(tx.SetAdd(args[0], args[1:]))
+}
+
+func setMembers(s *session, members engine.Fields, _ [][]byte) error {
+	s.out.Set(members.Len())
+	members.Each(func(member, _ []byte) { s.out.Bulk(member) })
+	return nil
+}
+
+func setPop(s *session, tx *engine.Tx, args [][]byte) error {
+	a, count := arguments{rest: args[1:]}, 1
+	if a.more() {
+		count = int(a.atLeast(0, "count"))
+	}
+	members, err := tx.Fields(args[0], engine.Set)
+	switch a.fail(err); {
+	case a.err != nil:
+		return a.err
+	case len(args) > 1:
+		s.out.Set(min(count, members.Len()))
+	case members.Len() == 0:
+		s.out.Null()
+	}
+	return tx.SetPop(args[0], count, s.out.Bulk)
+}

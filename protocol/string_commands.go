@@ -1,0 +1,215 @@
+package protocol
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/ffkv/ffkv/engine"
+)
+
+const deadlineSyntax = "EX seconds | PX milliseconds | EXAT unix-time-seconds | PXAT unix-time-milliseconds"
+
+var stringCommands = []command{
+	{name: "GET", syntax: "key", summary: "Return a string", run: get},
+	{
+		name:    "SET",
+		syntax:  "key value [NX | XX | IFEQ old | IFNE old | IFDEQ digest | IFDNE digest] [GET] [" + deadlineSyntax + " | KEEPTTL]",
+		summary: "Store a string in place of any value", traits: writes, run: set,
+	},
+	{name: "SETNX", syntax: "key value", summary: "Store a string if the key is missing", traits: writes, run: setManyIfVacant},
+	{name: "SETEX", syntax: "key seconds value", summary: "Store a string for so many seconds", traits: writes, run: setExpiring(seconds)},
+	{
+		name: "PSETEX", syntax: "key milliseconds value", summary: "Store a string for so many milliseconds",
+		traits: writes, run: setExpiring(milliseconds),
+	},
+	{name: "GETSET", syntax: "key value", summary: "Store a string, and return the old one", traits: writes, run: getAndSet},
+	{name: "GETEX", syntax: "key [" + deadlineSyntax + " | PERSIST]", summary: "Return a string, and set its deadline", traits: writes, run: getAndExpire},
+	{name: "GETDEL", syntax: "key", summary: "Return a string, and remove it", traits: writes, run: getAndDelete},
+	{name: "MGET", syntax: "key [key ...]", summary: "Return strings, with null for any other key", run: getMany},
+	{name: "MSET", syntax: "key value [key value ...]", summary: "Store strings", traits: writes, run: setMany},
+	{name: "MSETNX", syntax: "key value [key value ...]", summary: "Store strings if all the keys are missing", traits: writes, run: setManyIfVacant},
+	{name: "APPEND", syntax: "key value", summary: "Add to the end of a string, and return its length", traits: writes, run: appendToString},
+	{name: "STRLEN", syntax: "key", summary: "Return the length of a string", run: stringLength},
+}
+
+func get(s *session, tx *engine.Tx, args [][]byte) error {
+	value, found, err := tx.Get(args[0])
+	s.optional(value, found)
+	return err
+}
+
+// deadlineOption is the one option of SET or GETEX that concerns the deadline.
+type deadlineOption struct {
+	given    bool
+	scale    timeScale // zero for KEEPTTL and PERSIST
+	deadline engine.Time
+}
+
+// read takes the option that has just been read. The command's plain one stands for a fixed deadline.
+func (o *deadlineOption) read(s *session, tx *engine.Tx, a *arguments, option []byte, plain string, fixed engine.Time) {
+	scale, timed := timeOptions[string(option)]
+	switch {
+	case !timed && string(option) != plain:
+		a.unknown()
+	case o.given && o.scale != scale:
+		a.fail(fmt.Errorf("syntax error: give only one of EX, PX, EXAT, PXAT and %s", plain))
+	case timed:
+		*o = deadlineOption{true, scale, s.readDeadline(tx, a, scale, 1)}
+	default:
+		*o = deadlineOption{true, scale, fixed}
+	}
+}
+
+// setCondition is the one option of SET that can keep it from storing.
+type setCondition struct {
+	name    string
+	operand []byte
+}
+
+var conditionNames = map[string]string{"NX": "NX", "XX": "XX", "IFEQ": "IFEQ", "IFNE": "IFNE", "IFDEQ": "IFDEQ", "IFDNE": "IFDNE"}
+
+func (c *setCondition) read(a *arguments, name string) {
+	if c.name != "" && c.name != name {
+		a.fail(errors.New("syntax error: give only one of NX, XX, IFEQ, IFNE, IFDEQ and IFDNE"))
+	}
+	if c.name = name; name != "NX" && name != "XX" {
+		c.operand = a.next("what to compare with")
+	}
+}
+
+func (c *setCondition) holds(tx *engine.Tx, key []byte) (bool, error) {
+	switch c.name {
+	case "":
+		return true, nil
+	case "NX", "XX":
+		return keyExists(tx, key) == (c.name == "XX"), nil
+	}
+	value, same, err := tx.Get(key)
+	switch {
+	case !same:
+	case c.name == "IFEQ" || c.name == "IFNE":
+		same = bytes.Equal(value, c.operand)
+	case len(c.operand) != 16:
+		err = errors.New("a digest must be exactly 16 hexadecimal characters")
+	default:
+		digest, malformed := strconv.ParseUint(string(c.operand), 16, 64)
+		same = malformed == nil && digest == xxh3.Hash(value)
+	}
+	return same == (c.name == "IFEQ" || c.name == "IFDEQ"), err
+}
+
+func set(s *session, tx *engine.Tx, args [][]byte) error {
+	var condition setCondition
+	var expiry deadlineOption
+	a, returnOld := arguments{rest: args[2:]}, false
+	for a.more() {
+		switch option := a.option(); {
+		case string(option) == "GET":
+			returnOld = true
+		case conditionNames[string(option)] != "":
+			condition.read(&a, conditionNames[string(option)])
+		default:
+			expiry.read(s, tx, &a, option, "KEEPTTL", engine.KeepDeadline)
+		}
+	}
+	store, err := condition.holds(tx, args[0])
+	switch a.fail(err); {
+	case returnOld:
+		a.fail(get(s, tx, args))
+	case store:
+		s.out.Simple("OK")
+	default:
+		s.out.Null()
+	}
+	if a.err != nil || !store {
+		return a.err
+	}
+	return tx.Set(args[0], args[1], expiry.deadline)
+}
+
+func setExpiring(scale timeScale) handler {
+	return func(s *session, tx *engine.Tx, args [][]byte) error {
+		a := arguments{rest: args[1:]}
+		deadline := s.readDeadline(tx, &a, scale, 1)
+		if a.err != nil {
+			return a.err
+		}
+		return s.ok(tx.Set(args[0], args[2], deadline))
+	}
+}
+
+func getAndSet(s *session, tx *engine.Tx, args [][]byte) error {
+	if err := get(s, tx, args); err != nil {
+		return err
+	}
+	return tx.Set(args[0], args[1], engine.Never)
+}
+
+func getAndExpire(s *session, tx *engine.Tx, args [][]byte) error {
+	var expiry deadlineOption
+	a := arguments{rest: args[1:]}
+	for a.more() {
+		expiry.read(s, tx, &a, a.option(), "PERSIST", engine.Never)
+	}
+	switch a.fail(get(s, tx, args)); {
+	case a.err != nil || !expiry.given:
+	case expiry.deadline == engine.Never:
+		tx.Persist(args[0])
+	default:
+		tx.Expire(args[0], expiry.deadline)
+	}
+	return a.err
+}
+
+func getAndDelete(s *session, tx *engine.Tx, args [][]byte) error {
+	err := get(s, tx, args)
+	if err == nil {
+		tx.Delete(args[0])
+	}
+	return err
+}
+
+func getMany(s *session, tx *engine.Tx, keys [][]byte) error {
+	s.out.Array(len(keys))
+	for _, key := range keys {
+		value, found, _ := tx.Get(key) // Another type is null.
+		s.optional(value, found)
+	}
+	return nil
+}
+
+// setPairs cannot fail part way, since a request is no longer than a string may be.
+func (s *session) setPairs(tx *engine.Tx, pairs [][]byte, store bool) (err error) {
+	if len(pairs)%2 != 0 {
+		return s.command.arityError()
+	}
+	for i := 0; i < len(pairs) && store && err == nil; i += 2 {
+		err = tx.Set(pairs[i], pairs[i+1], engine.Never)
+	}
+	return err
+}
+
+func setMany(s *session, tx *engine.Tx, pairs [][]byte) error {
+	return s.ok(s.setPairs(tx, pairs, true))
+}
+
+func setManyIfVacant(s *session, tx *engine.Tx, pairs [][]byte) error {
+	vacant := true
+	for i := 0; i < len(pairs) && vacant; i += 2 {
+		vacant = !keyExists(tx, pairs[i])
+	}
+	return s.flag(vacant, s.setPairs(tx, pairs, vacant))
+}
+
+func appendToString(s *session, tx *engine.Tx, args [][]byte) error {
+	return s.count(tx.Append(args[0], args[1]))
+}
+
+func stringLength(s *session, tx *engine.Tx, args [][]byte) error {
+	value, _, err := tx.Get(args[0])
+	return s.count(len(value), err)
+}

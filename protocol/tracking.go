@@ -1,0 +1,130 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ffkv/ffkv/engine"
+)
+
+var trackingCommands = []command{
+	{
+		name: "CLIENT TRACKING", syntax: "<ON | OFF> [OPTIN]", summary: "Send an invalidation when a key that this connection has read changes",
+		alone: clientTracking,
+	},
+	{name: "CLIENT CACHING", syntax: "YES", summary: "Track the keys of the next command or transaction, in OPTIN mode", alone: clientCaching},
+}
+
+// maxTrackedKeys is for all connections. Beyond it, one that tracks another key
+// gets an invalidation for one that it has.
+const maxTrackedKeys = 1_000_000
+
+// tracking tells a client when keys that it has read change.
+//
+// A key is watched before it is read, and an invalidation is written only
+// between replies. So it follows every reply that it outdates, even one that is
+// still waiting for the log.
+type tracking struct {
+	watcher   *engine.Watcher
+	on, optIn bool
+	// caching is how many more command ends CLIENT CACHING outlasts, its own included.
+	caching int
+	// wake has the invalidations sent even if no command comes. It may be nil.
+	wake func()
+
+	pending atomic.Bool
+	mu      sync.Mutex // guards changes
+	changes []engine.Change
+}
+
+func (t *tracking) wanted() bool  { return t.on && (!t.optIn || t.caching > 0) }
+func (t *tracking) commandEnded() { t.caching = max(t.caching-1, 0) }
+
+func (t *tracking) stop() {
+	t.watcher.Clear()
+	t.take()
+	t.on, t.optIn, t.caching = false, false, 0
+}
+
+func (s *session) track(keys [][]byte) {
+	for _, key := range keys {
+		if s.tracking.watcher.Add(s.db.Database(), key) && s.server.engine.Watched() > s.server.maxTracked {
+			s.tracking.watcher.Evict()
+		}
+	}
+}
+
+// invalidate is called on the goroutine that makes the change.
+func (t *tracking) invalidate(change engine.Change) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.changes = append(t.changes, change); !t.pending.Swap(true) && t.wake != nil {
+		go t.wake()
+	}
+}
+
+func (t *tracking) take() (changes []engine.Change) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	changes, t.changes = t.changes, nil
+	t.pending.Store(false)
+	return changes
+}
+
+func (s *session) writeInvalidations() {
+	if !s.tracking.pending.Load() {
+		return
+	}
+	for _, change := range slices.CompactFunc(s.tracking.take(), func(a, b engine.Change) bool { return a.Flushed && b.Flushed }) {
+		s.out.Push(2)
+		if s.out.BulkString("invalidate"); change.Flushed {
+			s.out.Null()
+		} else {
+			s.out.Array(1)
+			s.out.BulkString(change.Key)
+		}
+	}
+}
+
+func clientTracking(s *session, args [][]byte) error {
+	a, t, optIn := arguments{rest: args}, &s.tracking, false
+	on := a.choice("ON", "OFF") == 0
+	for a.more() {
+		switch option := string(a.option()); option {
+		case "OPTIN":
+			optIn = true
+		case "BCAST", "PREFIX", "OPTOUT", "NOLOOP", "REDIRECT":
+			a.fail(fmt.Errorf("tracking with %s is not supported: ffkv has the default mode and OPTIN", option))
+		default:
+			a.unknown()
+		}
+	}
+	switch {
+	case a.err != nil:
+		return a.err
+	case !on:
+		t.stop()
+	case !s.out.RESP3:
+		return errors.New("tracking needs RESP3: send HELLO 3 first")
+	case t.on && t.optIn != optIn:
+		return errors.New("turn tracking off before changing its mode")
+	default:
+		t.on, t.optIn = true, optIn
+	}
+	return s.ok(nil)
+}
+
+func clientCaching(s *session, args [][]byte) error {
+	a := arguments{rest: args}
+	if a.choice("YES"); a.end() != nil {
+		return a.err
+	}
+	if !s.tracking.optIn {
+		return errors.New("CLIENT CACHING YES needs CLIENT TRACKING ON OPTIN")
+	}
+	s.tracking.caching = 2
+	return s.ok(nil)
+}

@@ -1,0 +1,161 @@
+package protocol
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/ffkv/ffkv/engine"
+	"github.com/ffkv/ffkv/protocol/resp"
+)
+
+var transactionCommands = []command{
+	{name: "MULTI", summary: "Queue the commands that follow", traits: immediate | needsServer, alone: multi},
+	{name: "EXEC", summary: "Run the queued commands as one, unless a watched key has changed", traits: immediate, alone: exec},
+	{name: "DISCARD", summary: "Drop the queued commands", traits: immediate, alone: discard},
+	{
+		name: "WATCH", syntax: "key [key ...]", summary: "Make the next EXEC depend on keys not changing",
+		traits: immediate | needsServer, alone: watchKeys,
+	},
+	{name: "UNWATCH", summary: "Forget the watched keys", alone: func(s *session, _ [][]byte) error { s.watch.clear(); return s.ok(nil) }},
+}
+
+const (
+	maxQueuedBytes = 1 << 30
+	// argumentOverhead is the size of a slice.
+	argumentOverhead = 24
+)
+
+var errQueueFull = fmt.Errorf("a transaction is limited to %d MiB of commands", maxQueuedBytes>>20)
+
+// transaction is what has come since MULTI.
+type transaction struct {
+	open, spoiled bool
+	commands      []resp.Command
+	bytes         int
+
+	// What EXEC must lock.
+	access  engine.Access
+	keys    [][]byte
+	allKeys bool
+}
+
+// watch is the keys of WATCH.
+type watch struct {
+	watcher *engine.Watcher
+	broken  atomic.Bool
+	keys    [][]byte
+	dbs     []int // of each key
+}
+
+func (w *watch) clear() {
+	if w.keys != nil {
+		w.watcher.Clear()
+		w.keys, w.dbs = nil, nil
+		w.broken.Store(false)
+	}
+}
+
+func (s *session) endTransaction() {
+	s.transaction = transaction{}
+	s.watch.clear()
+}
+
+// spoilTransaction makes EXEC fail, after a command that could not be queued.
+func (s *session) spoilTransaction(reason error) error {
+	if s.transaction.open {
+		s.transaction = transaction{open: true, spoiled: true}
+	}
+	return reason
+}
+
+func (s *session) enqueue(c *command, request resp.Command, args [][]byte) error {
+	t, size := &s.transaction, 0
+	for _, arg := range request {
+		size += len(arg)
+	}
+	switch t.bytes += size + argumentOverhead*(len(request)+1); {
+	case c.is(noTransaction):
+		return s.spoilTransaction(errors.New("Command not allowed inside a transaction")) //nolint:staticcheck,revive // Redis's words.
+	case t.bytes > maxQueuedBytes:
+		return s.spoilTransaction(errQueueFull)
+	case !t.spoiled:
+		// The request lies in the parser's buffer.
+		text, kept := make([]byte, 0, size), make(resp.Command, len(request))
+		for i, arg := range request {
+			text = append(text, arg...)
+			kept[i] = text[len(text)-len(arg) : len(text) : len(text)]
+		}
+		t.commands, t.keys = append(t.commands, kept), c.keys.appendTo(t.keys, kept[len(kept)-len(args):])
+		t.access, t.allKeys = max(t.access, c.access()), t.allKeys || c.is(everyKey)
+	}
+	s.out.Simple("QUEUED")
+	return nil
+}
+
+func multi(s *session, _ [][]byte) error {
+	if s.transaction.open {
+		return errors.New("MULTI calls can not be nested")
+	}
+	s.transaction.open = true
+	return s.ok(nil)
+}
+
+func discard(s *session, _ [][]byte) error {
+	if !s.transaction.open {
+		return errors.New("DISCARD without MULTI")
+	}
+	s.endTransaction()
+	return s.ok(nil)
+}
+
+func exec(s *session, _ [][]byte) error {
+	t := s.transaction
+	if !t.open {
+		return errors.New("EXEC without MULTI")
+	}
+	s.transaction = transaction{}
+	defer func(exec *command) { s.watch.clear(); s.command = exec }(s.command)
+	if t.spoiled {
+		return codedError("EXECABORT Transaction discarded because of previous errors.")
+	}
+	return s.lock(t.access, append(t.keys, s.watch.keys...), t.allKeys, func(tx *engine.Tx) error {
+		if s.watchIsBroken(tx) {
+			s.out.NullArray()
+			return nil
+		}
+		s.out.Array(len(t.commands))
+		for commands := t.commands; len(commands) > 0; {
+			commands = s.answer(commands)
+		}
+		return nil
+	})
+}
+
+// watchIsBroken looks at each watched key, so that one that has expired is deleted.
+func (s *session) watchIsBroken(tx *engine.Tx) bool {
+	selected := s.db.Database()
+	for i, key := range s.watch.keys {
+		_ = tx.Select(s.watch.dbs[i]) // It has been selected before.
+		tx.Kind(key)
+	}
+	_ = tx.Select(selected)
+	return s.watch.broken.Load()
+}
+
+func watchKeys(s *session, keys [][]byte) error {
+	if s.transaction.open {
+		return errors.New("WATCH inside MULTI is not allowed")
+	}
+	w, db := &s.watch, s.db.Database()
+	return s.ok(s.db.Run(engine.Read, keys, func(tx *engine.Tx) error {
+		for _, key := range keys {
+			tx.Kind(key) // If it has expired, that is no change since WATCH.
+			if !w.broken.Load() && w.watcher.Add(db, key) {
+				w.keys, w.dbs = append(w.keys, bytes.Clone(key)), append(w.dbs, db)
+			}
+		}
+		return nil
+	}))
+}
