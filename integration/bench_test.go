@@ -23,8 +23,8 @@ func TestBenchRunsAloneAndChecksItsAnswers(t *testing.T) {
 	if _, err := os.Stat("/proc/self/stat"); err != nil {
 		t.Skip("ffkv-bench reads CPU time from /proc")
 	}
-	got := bench(t, "--capacity", "100000", "--rounds", "1", "--rows", "1,000 items a command$|add, pipelines of 32|one connection")
-	if strings.Count(got, "| Bloom ") != 4 || strings.Count(got, "| Cuckoo ") != 4 {
+	got := bench(t, "--capacity", "100000", "--rounds", "1", "--rows", "1,000 items a command$|add, pipelines of 32|(String|Hash|Set) lookup, pipe|one connection")
+	if strings.Count(got, "| Bloom ") != 4 || strings.Count(got, "| Cuckoo ") != 4 || strings.Count(got, "pipelines of 32") != 8 {
 		t.Errorf("got %s", got)
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,11 +22,6 @@ const (
 	replyTime = time.Minute
 )
 
-// tally counts the answers for items with even and odd numbers.
-type tally struct{ yes, no [2]int }
-
-func (t tally) items() int { return t.yes[0] + t.yes[1] + t.no[0] + t.no[1] }
-
 // client sends one request after another on a connection. It patches a request
 // that it encoded once, so that it costs far less than the server it measures.
 type client struct {
@@ -34,31 +29,27 @@ type client struct {
 	conn    net.Conn
 	request []byte
 	numbers []int // where each item's number goes
-	header  []byte
-	reply   []byte
-	tally
+	replies []byte
+	checker checker
 }
 
 func (w workload) dial(address string) (*client, error) {
-	var request, header resp.Writer
-	c := &client{w: w}
+	var request resp.Writer
+	c := &client{w: w, checker: w.dataType.newChecker(w)}
 	for range w.shape.pipeline {
-		request.Command(slices.Concat(w.command(), slices.Repeat([]string{itemTemplate}, w.shape.perCommand))...)
+		request.Command(w.dataType.command(w)...)
 	}
-	for at := 0; len(c.numbers) < w.shape.pipeline*w.shape.perCommand; {
+	for at := 0; len(c.numbers) < w.shape.items(); {
 		at += bytes.Index(request.Buf[at:], []byte(itemTemplate)) + len(itemTemplate)
 		c.numbers = append(c.numbers, at-8)
 	}
-	if w.shape.perCommand > 1 {
-		header.Array(w.shape.perCommand)
-	}
-	c.request, c.header, c.reply = request.Buf, header.Buf, make([]byte, len(header.Buf)+4*len(c.numbers))
+	c.request, c.replies = request.Buf, make([]byte, max(c.checker.size(0), c.checker.size(1)))
 	var err error
 	c.conn, err = net.Dial("tcp", address)
 	return c, err
 }
 
-// exchange sends the items numbered from first on, and tallies the answers.
+// exchange sends the items numbered from first on, and checks the answers.
 func (c *client) exchange(first int) error {
 	var absent uint64
 	if c.w.lookup {
@@ -71,30 +62,11 @@ func (c *client) exchange(first int) error {
 	if _, err := c.conn.Write(c.request); err != nil {
 		return err
 	}
-	for n := 0; n < len(c.reply); {
-		read, err := c.conn.Read(c.reply[n:])
-		if n += read; err != nil {
-			return fmt.Errorf("after %.80q: %w", c.reply[:n], err)
-		}
+	replies := c.replies[:c.checker.size(first)]
+	if n, err := io.ReadFull(c.conn, replies); err != nil {
+		return fmt.Errorf("after %.80q: %w", replies[:n], err)
 	}
-	answers, ok := bytes.CutPrefix(c.reply, c.header)
-	no := binary.LittleEndian.Uint32(resp.Digits[0][:])
-	var wrong uint32
-	var yes [2]int
-	for i := range c.numbers {
-		// The two answers differ in one bit.
-		difference := binary.LittleEndian.Uint32(answers[4*i:]) ^ no
-		wrong |= difference &^ (1 << 8)
-		yes[(first+i)&1] += int(difference >> 8)
-	}
-	if !ok || wrong != 0 {
-		return fmt.Errorf("unexpected reply %.200q", c.reply)
-	}
-	for parity, n := range yes {
-		sent := (len(c.numbers) + (first+parity+1)%2) / 2
-		c.yes[parity], c.no[parity] = c.yes[parity]+n, c.no[parity]+sent-n
-	}
-	return nil
+	return c.checker.check(first, replies)
 }
 
 // drive sends about so many items over the workload's connections, checks the
@@ -120,6 +92,7 @@ func (w workload) drive(address string, items int) (int, time.Duration, error) {
 			for size := len(c.numbers); errs[i] == nil; {
 				end := int(taken.Add(int64(size)))
 				if end > items {
+					errs[i] = c.checker.finish()
 					return
 				}
 				errs[i] = c.exchange(end - size)
@@ -127,16 +100,5 @@ func (w workload) drive(address string, items int) (int, time.Duration, error) {
 		})
 	}
 	running.Wait()
-	took := time.Since(started)
-	var total tally
-	for _, c := range clients {
-		for parity := range 2 {
-			total.yes[parity] += c.yes[parity]
-			total.no[parity] += c.no[parity]
-		}
-	}
-	if err := errors.Join(errs...); err != nil {
-		return 0, 0, err
-	}
-	return total.items(), took, w.check(total)
+	return items - items%w.shape.items(), time.Since(started), errors.Join(errs...)
 }

@@ -11,9 +11,6 @@ const (
 	key = "bench"
 	// minCapacity gives every connection of every row something to send.
 	minCapacity = 100_000
-	// maxFalsePositives is far above what either server promises, and far below
-	// what a server that ignored the items would give.
-	maxFalsePositives = 0.05
 )
 
 // shape is how clients send their items.
@@ -25,14 +22,20 @@ type shape struct {
 	durability durability
 }
 
+// items is how many one request holds.
+func (s shape) items() int { return s.perCommand * s.pipeline }
+
 var (
-	bulk   = shape{"1,000 items a command", 1000, 1, 16, 1, everysec}
-	shapes = []shape{
+	bulk             = shape{"1,000 items a command", 1000, 1, 16, 1, everysec}
+	deepPipelines    = shape{"pipelines of 256", 1, 256, 16, 0.25, everysec}
+	shallowPipelines = shape{"pipelines of 32", 1, 32, 16, 0.15, everysec}
+	unpipelined      = shape{"no pipeline, 50 connections", 1, 1, 50, 0.015, everysec}
+	filterShapes     = []shape{
 		bulk,
 		{"100 items a command", 100, 1, 16, 0.5, everysec},
-		{"pipelines of 256", 1, 256, 16, 0.25, everysec},
-		{"pipelines of 32", 1, 32, 16, 0.15, everysec},
-		{"no pipeline, 50 connections", 1, 1, 50, 0.015, everysec},
+		deepPipelines,
+		shallowPipelines,
+		unpipelined,
 		{"1,000 items a command, strict", 1000, 1, 16, 1, strict},
 		{"pipelines of 256, strict", 1, 256, 16, 0.25, strict},
 		{"no pipeline, 50 connections, strict", 1, 1, 50, 0.01, strict},
@@ -40,21 +43,46 @@ var (
 	}
 )
 
-// workload is one row. Adds go into an empty filter. Lookups go to one that
-// has been filled to capacity, and every other item is absent.
+// dataType is what a workload adds to or looks up in.
+type dataType interface {
+	fmt.Stringer
+	// prepare readies an empty server.
+	prepare(s *server, w workload, capacity int) error
+	// command has itemTemplate for each item.
+	command(w workload) []string
+	newChecker(w workload) checker
+}
+
+// checker checks the replies of one connection. Items are numbered.
+type checker interface {
+	// size is the length of the replies to the request that starts at an item.
+	size(first int) int
+	check(first int, replies []byte) error
+	// finish judges what no single reply shows.
+	finish() error
+}
+
+// workload is one row. Adds are of new items. Of lookups, every other one is of an absent item.
 type workload struct {
-	filter filter
-	shape  shape
-	lookup bool
+	dataType dataType
+	shape    shape
+	lookup   bool
 }
 
 func workloads() (all []workload) {
-	for _, s := range shapes {
+	add := func(t dataType, s shape) {
+		if all = append(all, workload{t, s, false}); s.durability != strict {
+			all = append(all, workload{t, s, true})
+		}
+	}
+	for _, s := range filterShapes {
 		for _, f := range filterTypes {
-			all = append(all, workload{f, s, false})
-			if s.durability != strict {
-				all = append(all, workload{f, s, true})
-			}
+			add(f, s)
+		}
+	}
+	for _, s := range []shape{shallowPipelines, unpipelined} {
+		for _, e := range exactTypes {
+			add(e, s)
 		}
 	}
 	return all
@@ -62,21 +90,15 @@ func workloads() (all []workload) {
 
 func (w workload) String() string {
 	if w.lookup {
-		return w.filter.name + " lookup, " + w.shape.name
+		return fmt.Sprintf("%v lookup, %s", w.dataType, w.shape.name)
 	}
-	return w.filter.name + " add, " + w.shape.name
+	return fmt.Sprintf("%v add, %s", w.dataType, w.shape.name)
 }
 
-func (w workload) command() []string {
-	switch many := w.shape.perCommand > 1; {
-	case w.lookup && many:
-		return w.filter.lookupMany(key)
-	case w.lookup:
-		return w.filter.lookup(key)
-	case many:
-		return w.filter.addMany(key)
-	}
-	return w.filter.add(key)
+func (s *server) fill(w workload, items int) error {
+	_, _, err := w.drive(s.address, items)
+	time.Sleep(time.Second) // Both servers are still syncing.
+	return err
 }
 
 type result struct {
@@ -92,15 +114,9 @@ func (w workload) measure(ctx context.Context, p product, dir string, capacity i
 		return result{}, err
 	}
 	defer func() { err = errors.Join(err, s.stop()) }()
-	if err := s.do(append([]string{w.filter.prefix + "RESERVE", key}, w.filter.reserve(0, capacity)...)...); err != nil {
-		return result{}, err
-	}
 	capacity -= capacity % bulk.perCommand
-	if w.lookup {
-		if _, _, err := (workload{filter: w.filter, shape: bulk}).drive(s.address, capacity); err != nil {
-			return result{}, err
-		}
-		time.Sleep(time.Second) // Both servers are still syncing the fill.
+	if err := w.dataType.prepare(s, w, capacity); err != nil {
+		return result{}, err
 	}
 	cpuBefore, err := s.cpuSeconds()
 	if err != nil {
@@ -113,20 +129,4 @@ func (w workload) measure(ctx context.Context, p product, dir string, capacity i
 	cpuAfter, err := s.cpuSeconds()
 	n := float64(items)
 	return result{n / took.Seconds(), (cpuAfter[0] - cpuBefore[0]) / n, (cpuAfter[1] - cpuBefore[1]) / n}, err
-}
-
-// check compares the answers with what was sent.
-func (w workload) check(t tally) error {
-	switch {
-	case w.lookup && t.no[0] > 0:
-		return fmt.Errorf("%d items that were added are reported absent", t.no[0])
-	case w.lookup && float64(t.yes[1]) > maxFalsePositives*float64(t.yes[1]+t.no[1]):
-		return fmt.Errorf("%d of %d absent items are reported present", t.yes[1], t.yes[1]+t.no[1])
-	case w.lookup:
-		return nil
-	}
-	if no := t.no[0] + t.no[1]; no > 0 && (w.filter != bloom || float64(no) > maxFalsePositives*float64(t.items())) {
-		return fmt.Errorf("%d of %d new items were not added", no, t.items())
-	}
-	return nil
 }

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/ffkv/ffkv/protocol/resp"
+)
+
+// maxFalsePositives is far above what either server promises, and far below
+// what a server that ignored the items would give.
+const maxFalsePositives = 0.05
+
+func (f filter) String() string { return f.name }
+
+// prepare reserves the filter, and for lookups fills it to capacity.
+func (f filter) prepare(s *server, w workload, capacity int) error {
+	err := s.do(append([]string{f.prefix + "RESERVE", key}, f.reserve(0, capacity)...)...)
+	if err != nil || !w.lookup {
+		return err
+	}
+	return s.fill(workload{dataType: f, shape: bulk}, capacity)
+}
+
+func (f filter) command(w workload) []string {
+	name := f.add
+	switch many := w.shape.perCommand > 1; {
+	case w.lookup && many:
+		name = f.lookupMany
+	case w.lookup:
+		name = f.lookup
+	case many:
+		name = f.addMany
+	}
+	return append(name(key), slices.Repeat([]string{itemTemplate}, w.shape.perCommand)...)
+}
+
+func (f filter) newChecker(w workload) checker {
+	var header resp.Writer
+	if w.shape.perCommand > 1 {
+		header.Array(w.shape.perCommand)
+	}
+	return &filterChecker{filter: f, lookup: w.lookup, header: header.Buf, items: w.shape.items()}
+}
+
+// filterChecker counts the answers for items with even and odd numbers.
+type filterChecker struct {
+	filter  filter
+	lookup  bool
+	header  []byte
+	items   int // in a request
+	yes, no [2]int
+}
+
+func (c *filterChecker) size(int) int { return len(c.header) + 4*c.items }
+
+func (c *filterChecker) check(first int, replies []byte) error {
+	answers, ok := bytes.CutPrefix(replies, c.header)
+	no := binary.LittleEndian.Uint32(resp.Digits[0][:])
+	var wrong uint32
+	var yes [2]int
+	for i := range c.items {
+		// The two answers differ in one bit.
+		difference := binary.LittleEndian.Uint32(answers[4*i:]) ^ no
+		wrong |= difference &^ (1 << 8)
+		yes[(first+i)&1] += int(difference >> 8)
+	}
+	if !ok || wrong != 0 {
+		return fmt.Errorf("unexpected reply %.200q", replies)
+	}
+	for parity, n := range yes {
+		sent := (c.items + (first+parity+1)%2) / 2
+		c.yes[parity], c.no[parity] = c.yes[parity]+n, c.no[parity]+sent-n
+	}
+	return nil
+}
+
+func (c *filterChecker) finish() error {
+	// One connection may have sent so few that a single false positive is many.
+	tooMany := func(wrong, right int) bool { return float64(wrong) > 10+maxFalsePositives*float64(wrong+right) }
+	switch yes, no := c.yes[0]+c.yes[1], c.no[0]+c.no[1]; {
+	case c.lookup && c.no[0] > 0:
+		return fmt.Errorf("%d items that were added are reported absent", c.no[0])
+	case c.lookup && tooMany(c.yes[1], c.no[1]):
+		return fmt.Errorf("%d of %d absent items are reported present", c.yes[1], c.yes[1]+c.no[1])
+	case !c.lookup && no > 0 && (c.filter != bloom || tooMany(no, yes)):
+		return fmt.Errorf("%d of %d new items were not added", no, yes+no)
+	}
+	return nil
+}
