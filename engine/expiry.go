@@ -25,9 +25,9 @@ func (tx *Tx) Deadline(key []byte) (deadline Time, exists bool) {
 func (tx *Tx) Expire(key []byte, deadline Time) bool {
 	at := tx.findToWrite(key)
 	if at.o == nil || deadline <= max(tx.Now(), 0) {
-		return tx.delete(&at)
+		return tx.delete(at)
 	}
-	tx.setDeadline(&at, deadline)
+	tx.setDeadline(at, deadline)
 	return true
 }
 
@@ -36,7 +36,7 @@ func (tx *Tx) Persist(key []byte) bool {
 	at := tx.findToWrite(key)
 	had := at.o != nil && at.o.deadline != Never
 	if had {
-		tx.setDeadline(&at, Never)
+		tx.setDeadline(at, Never)
 	}
 	return had
 }
@@ -63,9 +63,8 @@ func (tx *Tx) mayMeetExpired(keys [][]byte) bool {
 		return false
 	}
 	for _, key := range keys {
-		hash := e.seed.hash(key)
 		for db := range Databases {
-			if at := e.locate(db, hash, key); at.o != nil && tx.hasExpired(at.o) {
+			if o := e.peek(db, key); o != nil && tx.hasExpired(o) {
 				return true
 			}
 		}
@@ -94,7 +93,7 @@ func (tx *Tx) expireDue(s *shard, most int) {
 				due = min(due, first.at)
 				break
 			}
-			if tx.findIn(db, first.o.name()).o != nil {
+			if tx.findIn(new(spot), Read, db, first.o.name()).o != nil {
 				t.place(0, timer{first.o.deadline, first.o})
 			}
 		}

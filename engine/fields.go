@@ -3,6 +3,7 @@ package engine
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 )
 
 // Fields reads a hash or a set, until the session's next operation. A set is a
@@ -18,13 +19,28 @@ type fieldVisitor = func(name, value []byte)
 // Fields returns the Hash or the Set at key.
 func (tx *Tx) Fields(key []byte, kind Kind) (Fields, error) {
 	at := tx.find(key)
-	if err := at.mismatch(kind); err != nil || at.o == nil {
+	if err := at.mismatch(kind); err != nil {
 		return Fields{}, err
 	}
 	return at.o.fields(), nil
 }
 
+// GetFields visits the value of each name in the Hash or the Set at key.
+func (tx *Tx) GetFields(key []byte, kind Kind, names [][]byte, visit func(value []byte, found bool)) error {
+	at := tx.find(key)
+	err := at.mismatch(kind)
+	for i := 0; i < len(names) && err == nil; i++ {
+		tx.prefetchFields(at.o, names, i, 1, false)
+		visit(at.o.fields().Get(names[i]))
+	}
+	return err
+}
+
+// fields may be called on nil.
 func (o *object) fields() Fields {
+	if o == nil {
+		return Fields{}
+	}
 	table, _ := o.body.(*fieldTable)
 	return Fields{o.small(), table}
 }
@@ -66,60 +82,61 @@ func (tx *Tx) HashSet(key []byte, pairs [][]byte) (added int, err error) {
 	if len(pairs)%2 != 0 {
 		panic("engine: a field has no value")
 	}
-	at, err := tx.findFields(key, Hash)
+	at := tx.findToWrite(key)
+	err = tx.startFields(at, Hash)
 	for i := 0; i < len(pairs) && err == nil; i += 2 {
-		if tx.putField(&at, Hash, pairs[i:i+2]) {
+		if tx.prefetchFields(at.o, pairs, i, 2, true); tx.putField(at, Hash, pairs[i:i+2]) {
 			added++
 		}
 	}
-	tx.logFields(opHashSet, &at)
+	tx.logFields(opHashSet, at)
 	return added, err
 }
 
 // SetAdd adds members to the set at key, which it makes if that is missing. It
-// returns how many are new.
-func (tx *Tx) SetAdd(key []byte, members [][]byte) (added int, err error) {
-	at, err := tx.findFields(key, Set)
-	for i := 0; i < len(members) && err == nil; i++ {
-		if at.o != nil {
-			if _, found := at.o.fields().Get(members[i]); found {
-				continue
-			}
-		}
-		tx.putField(&at, Set, members[i:i+1])
-		added++
-	}
-	tx.logFields(opSetAdd, &at)
-	return added, err
+// says for each whether it is new.
+func (tx *Tx) SetAdd(key []byte, members [][]byte) (added []bool, err error) {
+	return tx.changeFields(opSetAdd, key, Set, members)
 }
 
 // RemoveFields removes fields from the Hash or the Set at key, and the key with
-// its last. It returns how many there were.
-func (tx *Tx) RemoveFields(key []byte, kind Kind, names [][]byte) (removed int, err error) {
-	at, err := tx.findFields(key, kind)
-	if err != nil || at.o == nil {
-		return 0, err
+// its last. It says for each whether it was there.
+func (tx *Tx) RemoveFields(key []byte, kind Kind, names [][]byte) (removed []bool, err error) {
+	return tx.changeFields(opRemoveFields, key, kind, names)
+}
+
+// changeFields adds the names that are missing, or removes those that are there.
+func (tx *Tx) changeFields(op opcode, key []byte, kind Kind, names [][]byte) (changed []bool, err error) {
+	at := tx.findToWrite(key)
+	if err := tx.startFields(at, kind); err != nil {
+		return nil, err
 	}
-	for _, name := range names {
-		if _, found := at.o.fields().Get(name); found {
-			tx.removeField(&at, name)
-			removed++
+	tx.outcomes = slices.Grow(tx.outcomes[:0], len(names))[:len(names)]
+	for i, name := range names {
+		tx.prefetchFields(at.o, names, i, 1, true)
+		_, found := at.o.fields().Get(name)
+		switch tx.outcomes[i] = found == (op == opRemoveFields); {
+		case !tx.outcomes[i]:
+		case found:
+			tx.removeField(at, name)
+		default:
+			tx.putField(at, kind, names[i:i+1])
 		}
 	}
-	tx.logFields(opRemoveFields, &at)
-	return removed, nil
+	tx.logFields(op, at)
+	return tx.outcomes, nil
 }
 
 // SetPop removes and visits up to count random members of the set at key.
 func (tx *Tx) SetPop(key []byte, count int, visit func(member []byte)) error {
-	at, err := tx.findFields(key, Set)
-	if err != nil || at.o == nil {
+	at := tx.findToWrite(key)
+	if err := tx.startFields(at, Set); err != nil || at.o == nil {
 		return err
 	}
 	size := at.o.fields().Len()
 	if count >= size {
 		at.o.fields().Each(func(member, _ []byte) { visit(member) })
-		tx.delete(&at)
+		tx.delete(at)
 		return nil
 	}
 	for ; count > 0; count, size = count-1, size-1 {
@@ -130,17 +147,16 @@ func (tx *Tx) SetPop(key []byte, count int, visit func(member []byte)) error {
 			member = f.packed.nth(rand.IntN(size))
 		}
 		visit(member)
-		tx.removeField(&at, member)
+		tx.removeField(at, member)
 	}
-	tx.logFields(opRemoveFields, &at)
+	tx.logFields(opRemoveFields, at)
 	return nil
 }
 
-// findFields starts a change, whose items collect in tx.scratch for logFields.
-func (tx *Tx) findFields(key []byte, kind Kind) (spot, error) {
-	at := tx.findToWrite(key)
+// startFields starts a change, whose items collect in tx.scratch for logFields.
+func (tx *Tx) startFields(at *spot, kind Kind) error {
 	tx.scratch = tx.scratch[:0]
-	return at, at.mismatch(kind)
+	return at.mismatch(kind)
 }
 
 func (tx *Tx) logFields(op opcode, at *spot) {

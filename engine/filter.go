@@ -45,7 +45,7 @@ func (tx *Tx) reserve(key []byte, kind filters.Kind, newFilter filterMaker) erro
 	if err := at.checkVacant(kind); err != nil {
 		return err
 	}
-	return tx.makeFilter(&at, newFilter)
+	return tx.makeFilter(at, newFilter)
 }
 
 func (tx *Tx) makeFilter(at *spot, newFilter filterMaker) error {
@@ -62,7 +62,7 @@ func (tx *Tx) makeFilter(at *spot, newFilter filterMaker) error {
 func (tx *Tx) change(key []byte, kind filters.Kind, newFilter filterMaker, op func(f filters.Filter, limit uint64)) error {
 	at := tx.findToWrite(key)
 	if at.o == nil && newFilter != nil {
-		if err := tx.makeFilter(&at, newFilter); err != nil {
+		if err := tx.makeFilter(at, newFilter); err != nil {
 			return err
 		}
 	}
@@ -70,10 +70,10 @@ func (tx *Tx) change(key []byte, kind filters.Kind, newFilter filterMaker, op fu
 	if err != nil {
 		return err
 	}
-	tx.engine.touch(&at)
+	tx.engine.touch(at)
 	op(f, tx.engine.opts.MaxFilterBytes)
 	if changes := tx.batch.Changes(); len(changes) > 0 {
-		tx.log(opChange, &at, changes)
+		tx.log(opChange, at, changes)
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ func (tx *Tx) Bytes(key []byte) uint64 {
 // Delete removes a key, and reports whether it existed.
 func (tx *Tx) Delete(key []byte) bool {
 	at := tx.findToWrite(key)
-	return tx.delete(&at)
+	return tx.delete(at)
 }
 
 func (tx *Tx) delete(at *spot) (existed bool) {
@@ -48,13 +48,13 @@ func (tx *Tx) Rename(from, to []byte, replace bool) (bool, error) {
 	case dest.o == source.o, dest.o != nil && !replace:
 		return false, nil
 	}
-	tx.delete(&dest)
-	tx.createLike(&dest, source.o)
+	tx.delete(dest)
+	tx.createLike(dest, source.o)
 	old := source.o
-	tx.engine.unlink(&source)
+	tx.engine.unlink(source)
 	dest.o.body, old.body = old.body, nil
 	source.notify()
-	tx.log(opRename, &dest, from)
+	tx.log(opRename, dest, from)
 	return true, nil
 }
 
@@ -67,7 +67,7 @@ func (tx *Tx) Copy(from []byte, db int, to []byte, replace bool) (copied bool, e
 	case db == tx.db && string(from) == string(to):
 		return false, ErrSameKey
 	}
-	source, dest := tx.findToWrite(from), tx.findIn(db, to)
+	source, dest := tx.findToWrite(from), tx.findIn(new(spot), Write, db, to)
 	if source.o == nil || dest.o != nil && !replace {
 		return false, nil
 	}
@@ -77,9 +77,9 @@ func (tx *Tx) Copy(from []byte, db int, to []byte, replace bool) (copied bool, e
 			return false, err
 		}
 	}
-	tx.delete(&dest)
-	if tx.createLike(&dest, source.o); clone != nil {
-		tx.setBody(&dest, clone)
+	tx.delete(dest)
+	if tx.createLike(dest, source.o); clone != nil {
+		tx.setBody(dest, clone)
 	}
 	tx.scratch = append(append(tx.scratch[:0], byte(db)), to...)
 	dest.notify()

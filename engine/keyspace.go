@@ -84,12 +84,18 @@ type spot struct {
 func (at *spot) space() *space { return at.shard.spaces[at.db] }
 
 // locate does not heed deadlines.
-func (k *keyspace) locate(db int, hash uint64, name []byte) spot {
-	at := spot{shard: &k.shards[shardIndex(hash)], db: db, hash: hash << shardBits, name: name}
+func (k *keyspace) locate(at *spot, db int, hash uint64, name []byte) {
+	at.o, at.shard, at.db, at.hash, at.name = nil, &k.shards[shardIndex(hash)], db, hash<<shardBits, name
 	if s := at.space(); s != nil {
 		at.o, _ = s.keys.Get(at.hash, name)
 	}
-	return at
+}
+
+// peek does not heed deadlines either.
+func (k *keyspace) peek(db int, name []byte) *object {
+	var at spot
+	k.locate(&at, db, k.seed.hash(name), name)
+	return at.o
 }
 
 // create gives a vacant spot a key, with room for a small value.

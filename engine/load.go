@@ -147,8 +147,8 @@ func (s *Session) install(key []byte, f filters.Filter) (id uint64, err error) {
 		if err := at.checkVacant(f.Kind()); err != nil {
 			return err
 		}
-		tx.putFilter(&at, f)
-		tx.log(opInstall, &at, ticket)
+		tx.putFilter(at, f)
+		tx.log(opInstall, at, ticket)
 		id = at.o.body.identity().id
 		return nil
 	})

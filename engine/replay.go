@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ffkv/ffkv/filters"
 	"github.com/ffkv/ffkv/snapshot/ffkf"
@@ -87,17 +88,18 @@ func (a *applier) applyToFields(e entry) (fits bool, err error) {
 		}
 		a.items = append(a.items, item)
 	}
-	var changed int
 	switch kind := a.tx.Kind(e.key); {
 	case e.op == opHashSet && len(a.items)%2 == 0:
 		_, err = a.tx.HashSet(e.key, a.items)
 		return true, err
 	case e.op == opSetAdd:
-		changed, err = a.tx.SetAdd(e.key, a.items)
+		added, err := a.tx.SetAdd(e.key, a.items)
+		return !slices.Contains(added, false), err
 	case e.op == opRemoveFields && (kind == Hash || kind == Set):
-		changed, err = a.tx.RemoveFields(e.key, kind, a.items)
+		removed, err := a.tx.RemoveFields(e.key, kind, a.items)
+		return !slices.Contains(removed, false), err
 	}
-	return changed == len(a.items), err
+	return false, nil
 }
 
 func (a *applier) applyToFilter(e entry) (fits bool, err error) {
@@ -105,7 +107,7 @@ func (a *applier) applyToFilter(e entry) (fits bool, err error) {
 	var f filters.Filter
 	switch {
 	case e.op == opChange && at.o != nil && (at.o.kind == Bloom || at.o.kind == Cuckoo):
-		a.tx.engine.touch(&at)
+		a.tx.engine.touch(at)
 		return true, at.o.filter().Apply(&a.tx.batch, e.body)
 	case e.op == opCreate && at.o == nil:
 		builder, err := filters.NewBuilder(e.body, filters.NoLimit)
@@ -121,7 +123,7 @@ func (a *applier) applyToFilter(e entry) (fits bool, err error) {
 	default:
 		return false, nil
 	}
-	a.tx.putFilter(&at, f)
+	a.tx.putFilter(at, f)
 	return true, nil
 }
 

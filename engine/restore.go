@@ -22,7 +22,8 @@ func (r *restorer) Key(db int, k store.Key) error {
 	if k.Hash != e.seed.hash(k.Name) || r.waiting[k.Body] != nil || k.Body == 0 && kind != String && kind != Hash && kind != Set {
 		return store.ErrMalformed
 	}
-	at := e.locate(db, k.Hash, k.Name)
+	var at spot
+	e.locate(&at, db, k.Hash, k.Name)
 	e.create(&at, kind, len(k.Small))
 	at.o.setSmall(k.Small)
 	at.setDeadline(Time(k.Deadline))

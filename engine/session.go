@@ -106,6 +106,9 @@ func (s *Session) runHeld(access Access, keys [][]byte, fn func(tx *Tx) error) e
 	if len(tx.held) > 0 && tx.engine.closed {
 		return ErrClosed
 	}
+	for i := 0; i+minPrefetch <= min(len(keys), maxPrefetch); i += PrefetchKeys {
+		s.Prefetch(keys[i:])
+	}
 	return fn(tx)
 }
 

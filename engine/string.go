@@ -34,22 +34,22 @@ func (tx *Tx) Set(key, value []byte, deadline Time) error {
 	case len(value) > MaxStringBytes:
 		return ErrStringTooLong
 	case deadline != Never && deadline != KeepDeadline && deadline <= max(tx.Now(), 0):
-		tx.delete(&at)
+		tx.delete(at)
 		return nil
 	case at.o == nil:
-		tx.engine.create(&at, String, min(len(value), maxSmall))
+		tx.engine.create(at, String, min(len(value), maxSmall))
 	default:
-		tx.engine.touch(&at)
+		tx.engine.touch(at)
 		at.dropBody()
 		at.o.kind = String
 	}
 	if len(value) <= maxSmall {
 		at.o.setSmall(value)
 	} else {
-		tx.setBody(&at, &longString{data: slices.Clone(value)})
+		tx.setBody(at, &longString{data: slices.Clone(value)})
 	}
-	if tx.log(opSet, &at, value); deadline != KeepDeadline && deadline != at.o.deadline {
-		tx.setDeadline(&at, deadline)
+	if tx.log(opSet, at, value); deadline != KeepDeadline && deadline != at.o.deadline {
+		tx.setDeadline(at, deadline)
 	}
 	return nil
 }
@@ -68,15 +68,15 @@ func (tx *Tx) Append(key, more []byte) (length int, err error) {
 	if length = len(value) + len(more); length > MaxStringBytes {
 		return 0, ErrStringTooLong
 	}
-	tx.engine.touch(&at)
+	tx.engine.touch(at)
 	if long, ok := at.o.body.(*longString); ok {
 		long.data = append(long.data, more...)
 	} else if length <= maxSmall {
 		copy(at.o.splice(len(value), len(value), len(more)), more)
 	} else {
-		tx.setBody(&at, &longString{data: slices.Concat(value, more)})
+		tx.setBody(at, &longString{data: slices.Concat(value, more)})
 	}
-	tx.log(opAppend, &at, more)
+	tx.log(opAppend, at, more)
 	return length, nil
 }
 

@@ -23,6 +23,8 @@ type Tx struct {
 
 	record, scratch []byte
 	batch           filters.Batch
+	outcomes        []bool
+	prefetched      byte // keeps the compiler from dropping loads
 }
 
 // Select chooses the database for the session's operations from now on.
@@ -77,23 +79,22 @@ func (tx *Tx) shard(i int) *shard {
 	return &tx.engine.shards[i]
 }
 
-// findIn deletes the key if it has expired.
-func (tx *Tx) findIn(db int, key []byte) spot {
+// findIn deletes the key if it has expired. It fills in a spot because copying
+// one that has just been written stalls the processor.
+func (tx *Tx) findIn(at *spot, access Access, db int, key []byte) *spot {
+	tx.require(access)
 	hash := tx.engine.seed.hash(key)
 	tx.shard(shardIndex(hash))
-	at := tx.engine.locate(db, hash, key)
-	if at.o != nil && tx.hasExpired(at.o) {
-		tx.expire(&at)
+	if tx.engine.locate(at, db, hash, key); at.o != nil && tx.hasExpired(at.o) {
+		tx.expire(at)
 	}
 	return at
 }
 
-func (tx *Tx) find(key []byte) spot { return tx.findIn(tx.db, key) }
+// find and findToWrite are inlined, which keeps the spot on the stack.
+func (tx *Tx) find(key []byte) *spot { return tx.findIn(new(spot), Read, tx.db, key) }
 
-func (tx *Tx) findToWrite(key []byte) spot {
-	tx.require(Write)
-	return tx.find(key)
-}
+func (tx *Tx) findToWrite(key []byte) *spot { return tx.findIn(new(spot), Write, tx.db, key) }
 
 // mismatch is ErrWrongType if the key holds another kind.
 func (at *spot) mismatch(kind Kind) error {

@@ -136,7 +136,7 @@ func (k *keyspace) notifyFlush(s *shard, db int) {
 	s.watched.mu.Lock()
 	defer s.watched.mu.Unlock()
 	for name := range s.watched.byKey {
-		if key := []byte(name.name); name.db == db && k.locate(db, k.seed.hash(key), key).o != nil {
+		if name.db == db && k.peek(db, []byte(name.name)) != nil {
 			s.watched.fire(name, true)
 		}
 	}

@@ -21,17 +21,37 @@ func countFields(s *session, fields engine.Fields, _ [][]byte) error {
 
 func hasFields(kind engine.Kind) itemsHandler {
 	return func(s *session, tx *engine.Tx, key []byte, names [][]byte) error {
-		fields, err := tx.Fields(key, kind)
-		for _, name := range names {
-			_, found := fields.Get(name)
-			s.out.Int(oneIf(found))
-		}
-		return err
+		return tx.GetFields(key, kind, names, func(_ []byte, found bool) { s.out.Int(oneIf(found)) })
 	}
 }
 
-func removeFields(kind engine.Kind) handler {
-	return func(s *session, tx *engine.Tx, args [][]byte) error {
-		return s.count(tx.RemoveFields(args[0], kind, args[1:]))
+// fieldChange says for each name whether it changed something.
+type fieldChange func(tx *engine.Tx, key []byte, names [][]byte) ([]bool, error)
+
+func removeFields(kind engine.Kind) fieldChange {
+	return func(tx *engine.Tx, key []byte, names [][]byte) ([]bool, error) {
+		return tx.RemoveFields(key, kind, names)
+	}
+}
+
+// changeCommand counts what changed.
+func changeCommand(name, syntax, summary string, change fieldChange) command {
+	return command{
+		name: name, syntax: syntax, summary: summary, traits: writes,
+		run: func(s *session, tx *engine.Tx, args [][]byte) error {
+			changed, err := change(tx, args[0], args[1:])
+			var n int64
+			for _, yes := range changed {
+				n += oneIf(yes)
+			}
+			return s.count(int(n), err)
+		},
+		each: func(s *session, tx *engine.Tx, key []byte, names [][]byte) error {
+			changed, err := change(tx, key, names)
+			for _, yes := range changed {
+				s.out.Int(oneIf(yes))
+			}
+			return err
+		},
 	}
 }

@@ -18,7 +18,7 @@ var hashCommands = []command{
 	{name: "HLEN", syntax: "key", summary: "Count the fields", run: withFields(engine.Hash, countFields)},
 	{name: "HSTRLEN", syntax: "key field", summary: "Return the length of a field's value", run: withFields(engine.Hash, hashValueLength)},
 	{name: "HEXISTS", syntax: "key field", summary: "Say whether a field is there", each: hasFields(engine.Hash)},
-	{name: "HDEL", syntax: "key field [field ...]", summary: "Remove fields, and count those that were there", traits: writes, run: removeFields(engine.Hash)},
+	changeCommand("HDEL", "key field [field ...]", "Remove fields, and count those that were there", removeFields(engine.Hash)),
 	{name: "HINCRBY", syntax: "key field increment", summary: "Add to a field's integer", traits: writes, run: hashIncrement},
 	{
 		name: "HSCAN", syntax: "key cursor [MATCH pattern] [COUNT count] [NOVALUES]", summary: "Return some fields, and the cursor for the next",
@@ -49,11 +49,7 @@ func hashSetIfVacant(s *session, tx *engine.Tx, args [][]byte) error {
 }
 
 func hashGet(s *session, tx *engine.Tx, key []byte, names [][]byte) error {
-	fields, err := tx.Fields(key, engine.Hash)
-	for _, name := range names {
-		s.optional(fields.Get(name))
-	}
-	return err
+	return tx.GetFields(key, engine.Hash, names, s.optional)
 }
 
 func hashGetAll(s *session, fields engine.Fields, _ [][]byte) error {

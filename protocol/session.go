@@ -45,7 +45,11 @@ func (s *session) ended() bool { return s.quit || s.killed.Load() }
 // has left for after the next send.
 func (s *session) execute(commands []resp.Command) (rest []resp.Command) {
 	s.writeInvalidations()
-	for len(commands) > 0 && !s.ended() && len(s.out.Buf) < repliesPerSend {
+	for unfetched := len(commands); len(commands) > 0 && !s.ended() && len(s.out.Buf) < repliesPerSend; {
+		if len(commands) <= unfetched {
+			s.prefetch(commands[:min(len(commands), engine.PrefetchKeys)])
+			unfetched = len(commands) - engine.PrefetchKeys
+		}
 		commands = s.answer(commands)
 		if !s.transaction.open {
 			s.tracking.commandEnded()
@@ -53,6 +57,17 @@ func (s *session) execute(commands []resp.Command) (rest []resp.Command) {
 		s.writeInvalidations()
 	}
 	return commands
+}
+
+// prefetch takes each command's first argument for a key. A wrong guess does no harm.
+func (s *session) prefetch(commands []resp.Command) {
+	keys := make([][]byte, 0, engine.PrefetchKeys)
+	for _, c := range commands {
+		if len(c) > 1 && (len(keys) == 0 || !bytes.Equal(c[1], keys[len(keys)-1])) {
+			keys = append(keys, c[1])
+		}
+	}
+	s.db.Prefetch(keys)
 }
 
 // answer replies to the first command, and to any that can join it.
@@ -92,7 +107,7 @@ func (s *session) dispatch(commands []resp.Command) (n int, err error) {
 	switch n = 1; {
 	case c.alone != nil:
 		err = c.alone(s, args)
-	case c.run != nil:
+	case c.each == nil || len(args) != 2:
 		err = s.lock(c.access(), keys, c.is(everyKey), func(tx *engine.Tx) error { return c.run(s, tx, args) })
 	default:
 		items := s.joinItems(commands)

@@ -5,8 +5,8 @@ import "github.com/ffkv/ffkv/engine"
 const membersSyntax = "key member [member ...]"
 
 var setCommands = []command{
-	{name: "SADD", syntax: membersSyntax, summary: "Add members, and count those that are new", traits: writes, run: setAdd},
-	{name: "SREM", syntax: membersSyntax, summary: "Remove members, and count those that were there", traits: writes, run: removeFields(engine.Set)},
+	changeCommand("SADD", membersSyntax, "Add members, and count those that are new", (*engine.Tx).SetAdd),
+	changeCommand("SREM", membersSyntax, "Remove members, and count those that were there", removeFields(engine.Set)),
 	{name: "SISMEMBER", syntax: "key member", summary: "Say whether a member is there", each: hasFields(engine.Set)},
 	{name: "SMISMEMBER", syntax: membersSyntax, summary: "Say for each member whether it is there", run: asArray(hasFields(engine.Set))},
 	{name: "SCARD", syntax: "key", summary: "Count the members", run: withFields(engine.Set, countFields)},
@@ -16,10 +16,6 @@ var setCommands = []command{
 		name: "SSCAN", syntax: "key cursor [MATCH pattern] [COUNT count]", summary: "Return some members, and the cursor for the next",
 		run: scanFields(engine.Set, ""),
 	},
-}
-
-func setAdd(s *session, tx *engine.Tx, args [][]byte) error {
-	return s.count(tx.SetAdd(args[0], args[1:]))
 }
 
 func setMembers(s *session, members engine.Fields, _ [][]byte) error {

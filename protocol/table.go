@@ -15,8 +15,8 @@ type command struct {
 	name, syntax, summary string
 	traits                trait
 
-	// One of the three handlers is set. Whatever a handler has written before it
-	// returns an error is taken back.
+	// One of the three handlers is set, or both run and each. Whatever a handler
+	// has written before it returns an error is taken back.
 
 	// run is called with the keys locked.
 	run handler

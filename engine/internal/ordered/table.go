@@ -20,6 +20,7 @@ const (
 	// maxSparseness bounds the directory by the number of values, whatever their
 	// hashes are. Leaves that it keeps from splitting grow instead.
 	maxSparseness = 4
+	reach         = 4
 	randomTries   = 64
 )
 
@@ -55,12 +56,21 @@ func (t *Table[V]) Len() int { return t.len }
 
 func (t *Table[V]) leafOf(hash uint64) *leaf[V] { return t.directory[hash>>(64-t.depth)] }
 
-// seek returns the first slot whose hash is not less. Since hashes are even,
-// the hash itself says roughly where that is.
+// near returns the slots among which a hash most likely belongs. Since hashes
+// are even, the hash itself says roughly where that is.
+func (l *leaf[V]) near(hash uint64) (from, to int) {
+	guess, _ := bits.Mul64(hash<<l.depth, uint64(len(l.slots)))
+	return max(int(guess)-reach, 0), min(int(guess)+reach, len(l.slots))
+}
+
+// seek returns the first slot whose hash is not less.
 func (l *leaf[V]) seek(hash uint64) int {
 	slots := l.slots
-	guess, _ := bits.Mul64(hash<<l.depth, uint64(len(slots)))
-	i := int(guess)
+	i, to := l.near(hash)
+	for _, s := range slots[i:to] {
+		_, less := bits.Sub64(s.hash, hash, 0) // A branch here would often be mispredicted.
+		i += int(less)
+	}
 	for i < len(slots) && slots[i].hash < hash {
 		i++
 	}
