@@ -161,3 +161,34 @@ func TestVolatileEngineCannotCheckpoint(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestSmallChangesToLargeValuesCostLittle(t *testing.T) {
+	const size = 4 << 20
+	fs, dir := vfs.NewMem(), dataDir+"/checkpoint"
+	db, data, hash, text := openOn(t, fs), noise(size), []byte("hash"), []byte("text")
+	db.everything(func(tx *Tx) {
+		_, err := tx.HashSet(hash, slices.Collect(slices.Chunk(data, 64)))
+		noError(t, errors.Join(err, tx.Set(text, data, Never)))
+	})
+	noError(t, db.Checkpoint())
+	before, logged := files(t, fs, dir), db.disk.log.End()
+	db.everything(func(tx *Tx) {
+		_, setErr := tx.HashSet(hash, numbered("field", 2))
+		_, removeErr := tx.RemoveFields(hash, Hash, [][]byte{data[:64]})
+		_, appendErr := tx.Append(text, []byte("more"))
+		noError(t, errors.Join(setErr, removeErr, appendErr))
+		for _, key := range [][]byte{hash, text} {
+			tx.Expire(key, endOfTime)
+			_, err := tx.Rename(key, key[:1], false)
+			noError(t, err)
+		}
+	})
+	noError(t, db.Checkpoint())
+	written := int(db.disk.log.End() - logged)
+	for path, data := range files(t, fs, dir) {
+		written += len(data) - len(before[path])
+	}
+	if written > size/100 {
+		t.Errorf("%d bytes were written", written)
+	}
+}

@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
@@ -187,4 +190,42 @@ func diskUse(t testing.TB, fs vfs.FS, dir string) (total int) {
 		total += len(data)
 	}
 	return total
+}
+
+// testClock is a wall clock that moves only when it is told to.
+type testClock struct{ millis atomic.Int64 }
+
+func newTestClock() *testClock {
+	c := new(testClock)
+	c.millis.Store(1_000_000)
+	return c
+}
+
+func (c *testClock) now() Time { return Time(c.millis.Load()) }
+
+func (c *testClock) read() filters.Instant {
+	return filters.Instant{Wall: time.Duration(c.now()) * time.Millisecond}
+}
+
+// everything runs fn with every key locked.
+func (db testDB) everything(fn func(*Tx)) {
+	db.t.Helper()
+	s := db.NewSession()
+	noError(db.t, errors.Join(s.RunAll(Write, func(tx *Tx) error { fn(tx); return nil }), s.Wait()))
+}
+
+func (db testDB) exists(key string) (exists bool) {
+	db.t.Helper()
+	noError(db.t, db.Do(Read, [][]byte{[]byte(key)}, func(tx *Tx) error {
+		exists = tx.Kind([]byte(key)) != None
+		return nil
+	}))
+	return exists
+}
+
+// noise does not compress.
+func noise(size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data) // It never fails.
+	return data
 }

@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"errors"
+	"maps"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// scanned is keys, or the members of one set.
+type scanned struct {
+	add, remove func(tx *Tx, name []byte)
+	page        func(s *Session, cursor uint64, count int, visit func([]byte)) (uint64, error)
+}
+
+func scannedThings(t *testing.T) map[string]scanned {
+	key := []byte("set")
+	return map[string]scanned{
+		"keys": {
+			func(tx *Tx, name []byte) { noError(t, tx.Set(name, nil, Never)) },
+			func(tx *Tx, name []byte) { tx.Delete(name) },
+			func(s *Session, cursor uint64, count int, visit func([]byte)) (uint64, error) {
+				return s.Scan(cursor, count, func(name []byte, _ Kind) { visit(name) })
+			},
+		},
+		"members": {
+			func(tx *Tx, name []byte) { _, err := tx.SetAdd(key, [][]byte{name}); noError(t, err) },
+			func(tx *Tx, name []byte) { _, err := tx.RemoveFields(key, Set, [][]byte{name}); noError(t, err) },
+			func(s *Session, cursor uint64, count int, visit func([]byte)) (next uint64, err error) {
+				err = s.runOn(Read, key, func(tx *Tx) error {
+					members, err := tx.Fields(key, Set)
+					next = members.Scan(cursor, count, func(name, _ []byte) { visit(name) })
+					return err
+				})
+				return next, err
+			},
+		},
+	}
+}
+
+func TestScanVisitsEverythingOnceThroughGrowthShrinkingAndACrash(t *testing.T) {
+	const count = 7
+	for what, thing := range scannedThings(t) {
+		fs := vfs.NewCrashableMem()
+		db, lasting, passing, seen := openOn(t, fs), numbered("lasting", 2000), numbered("passing", 40_000), map[string]int{}
+		apply := func(change func(*Tx, []byte), names [][]byte) {
+			db.everything(func(tx *Tx) {
+				for _, name := range names {
+					change(tx, name)
+				}
+			})
+		}
+		apply(thing.add, lasting)
+		for cursor, pages := uint64(0), 0; pages == 0 || cursor != 0; pages++ {
+			switch pages {
+			case 50:
+				apply(thing.add, passing)
+			case 500:
+				apply(thing.remove, passing)
+			case 550:
+				db = afterPowerLoss(t, fs)
+			}
+			visited := 0
+			var err error
+			cursor, err = thing.page(db.NewSession(), cursor, count, func(name []byte) { seen[string(name)]++; visited++ })
+			if noError(t, err); visited > count || cursor != 0 && visited < count || cursor >= 1<<53 {
+				t.Fatalf("a page of %d %s, and the cursor %d", visited, what, cursor)
+			}
+		}
+		for _, name := range lasting {
+			if seen[string(name)] != 1 {
+				t.Fatalf("%s came %d times among the %s", name, seen[string(name)], what)
+			}
+		}
+	}
+}
+
+func TestRandomChoicesReachEverything(t *testing.T) {
+	db, names := openWith(t, Options{}), numbered("name", 2*maxPacked)
+	db.everything(func(tx *Tx) {
+		for _, size := range []int{10, len(names)} {
+			keys, members := map[string]bool{}, map[string]bool{}
+			for _, name := range names[:size] {
+				noError(t, tx.Set(name, nil, Never))
+			}
+			for range 40 * size {
+				name, _ := tx.RandomKey()
+				keys[string(name)] = true
+				_, err := tx.SetAdd(nil, names[:size])
+				noError(t, errors.Join(err, tx.SetPop(nil, 1, func(member []byte) { members[string(member)] = true })))
+			}
+			if delete(keys, ""); len(keys) != size || !maps.Equal(keys, members) {
+				t.Errorf("%d keys and %d members of %d were drawn", len(keys), len(members), size)
+			}
+		}
+	})
+}
