@@ -23,7 +23,7 @@ func (tx *Tx) Get(key []byte) (value []byte, found bool, err error) {
 	return at.o.stringValue(), true, nil
 }
 
-// KeepDeadline, as the deadline of [Tx.Set], leaves the key's as it is.
+// KeepDeadline tells [Tx.Set] to leave the key's deadline as it is.
 const KeepDeadline Time = -1
 
 // Set gives a key a string in place of whatever it held, and a deadline as

@@ -1,9 +1,11 @@
 package integration
 
 import (
+	"bufio"
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -115,14 +117,22 @@ func TestConnectionsCannotStarveTheLog(t *testing.T) {
 	}
 }
 
-// The replies are far more than the socket buffers hold.
-func TestClientMayWriteAWholePipelineBeforeItReads(t *testing.T) {
-	const commands = 300_000
-	text, conn := strings.Repeat("x", 100), start(t).dial()
-	_, err := io.WriteString(conn, strings.Repeat("ECHO "+text+"\r\n", commands)+"QUIT\r\n")
+// The replies are far more than the server keeps for a client that does not read.
+func TestClientMayWriteAMillionCommandsBeforeItReads(t *testing.T) {
+	const rounds = 500_000
+	text, conn := strings.Repeat("x", 600), start(t, "--data-dir", t.TempDir()).dial()
+	_, err := io.WriteString(conn, "SET text "+text+"\r\n"+strings.Repeat("INCR n\r\nGET text\r\n", rounds))
 	noError(t, err)
-	got, err := io.ReadAll(conn)
-	if noError(t, err); string(got) != strings.Repeat("$100\r\n"+text+"\r\n", commands)+"+OK\r\n" {
-		t.Errorf("got %d bytes of replies, or they differ", len(got))
+	replies := bufio.NewScanner(conn)
+	expectLine := func(want string) {
+		if !replies.Scan() || string(replies.Bytes()) != want {
+			t.Fatalf("got %q and error %v, want %.20q", replies.Text(), replies.Err(), want)
+		}
+	}
+	expectLine("+OK")
+	for i := range rounds {
+		expectLine(":" + strconv.Itoa(i+1))
+		expectLine("$600")
+		expectLine(text)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -35,15 +36,19 @@ func exchange(t *testing.T, conn net.Conn, request string, meanwhile func()) str
 	return string(replies)
 }
 
+// slowLog calls delay ahead of each sync of the log.
+func slowLog(delay func()) engine.Options {
+	return engine.Options{Dir: "/data", FS: errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileSyncData && strings.Contains(op.Path, "wal") {
+			delay()
+		}
+		return nil
+	}))}
+}
+
 func TestShutdownAnswersASlowCommand(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		slowDisk := errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
-			if op.Kind == errorfs.OpFileSyncData && strings.Contains(op.Path, "wal") {
-				time.Sleep(2 * farewellTime)
-			}
-			return nil
-		}))
-		server, conn := connect(t, engine.Options{FS: slowDisk, Dir: "/data"})
+		server, conn := connect(t, slowLog(func() { time.Sleep(2 * farewellTime) }))
 		if got := exchange(t, conn, "CF.ADD k a\r\n", func() { go server.Shutdown() }); got != ":1\r\n" {
 			t.Errorf("got %q", got)
 		}
@@ -67,4 +72,27 @@ func TestProtocolErrorReachesAClientThatIsStillWriting(t *testing.T) {
 			t.Errorf("got %q", got)
 		}
 	})
+}
+
+func TestClientThatReadsNothingIsHeldToALimitAndOneThatReadsSlowlyIsServed(t *testing.T) {
+	const pings = 200_000
+	for _, reads := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			server, conn := connect(t, engine.Options{})
+			server.flow.unreadReplies, server.flow.waitingRequests = 1000, 10_000
+			var replies int64
+			var reading sync.WaitGroup
+			reading.Go(func() {
+				for err := error(nil); reads && err == nil; time.Sleep(server.flow.patience / 2) {
+					var n int64
+					n, err = io.CopyN(io.Discard, conn, 4*repliesPerSend)
+					replies += n
+				}
+			})
+			taken, err := io.WriteString(conn, strings.Repeat("PING\r\n", pings)+"QUIT\r\n")
+			if reading.Wait(); reads && (err != nil || replies != pings*7+5) || !reads && (err == nil || taken > 20_000) {
+				t.Errorf("reading %v: %d bytes were taken, %d came back, and the error is %v", reads, taken, replies, err)
+			}
+		})
+	}
 }

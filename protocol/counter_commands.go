@@ -99,7 +99,7 @@ func parseLongFloat(text []byte) *big.Float {
 		return nil
 	}
 	x, _, err := big.ParseFloat(string(text), 0, floatMantissa, big.ToNearestEven)
-	if err != nil || x.MantExp(nil) > floatMaxExponent || x.MantExp(nil) < floatMinExponent {
+	if err != nil || x.IsInf() || x.MantExp(nil) > floatMaxExponent || x.MantExp(nil) < floatMinExponent {
 		return nil
 	}
 	return x

@@ -61,23 +61,23 @@ func (s *session) writeCommandInfo(c *command) {
 	s.out.Array(10)
 	s.out.BulkString(c.id())
 	s.out.Int(int64(arity))
-	s.writeFlags(flag{"write", c.is(writes)}, flag{"readonly", c.onlyReads()}, flag{"admin", c.is(admin)}, flag{"no_multi", c.is(noTransaction)})
+	s.writeFlags(namedFlag{"write", c.is(writes)}, namedFlag{"readonly", c.onlyReads()}, namedFlag{"admin", c.is(admin)}, namedFlag{"no_multi", c.is(noTransaction)})
 	for _, n := range []int{first, last, step} {
 		s.out.Int(int64(n))
 	}
-	s.writeFlags(flag{"@write", c.is(writes)}, flag{"@read", c.onlyReads()}, flag{"@admin", c.is(admin)}, flag{"@" + c.family.category, true})
+	s.writeFlags(namedFlag{"@write", c.is(writes)}, namedFlag{"@read", c.onlyReads()}, namedFlag{"@admin", c.is(admin)}, namedFlag{"@" + c.family.category, true})
 	s.out.Set(0) // tips
 	s.out.Set(0) // key specifications, which the three numbers make needless
 	s.writeCommandInfos(c.subcommands)
 }
 
-type flag struct {
+type namedFlag struct {
 	name string
 	set  bool
 }
 
-func (s *session) writeFlags(flags ...flag) {
-	flags = slices.DeleteFunc(flags, func(f flag) bool { return !f.set })
+func (s *session) writeFlags(flags ...namedFlag) {
+	flags = slices.DeleteFunc(flags, func(f namedFlag) bool { return !f.set })
 	s.out.Set(len(flags))
 	for _, f := range flags {
 		s.out.Simple(f.name)
@@ -116,7 +116,7 @@ func (s *session) writeParameters(parameters []parameter) {
 			s.out.BulkStrings("token", p.token)
 		}
 		s.out.BulkString("flags")
-		s.writeFlags(flag{"optional", p.optional}, flag{"multiple", p.multiple})
+		s.writeFlags(namedFlag{"optional", p.optional}, namedFlag{"multiple", p.multiple})
 		s.writeParameters(p.parts)
 	}
 }

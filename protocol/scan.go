@@ -33,12 +33,12 @@ func parseScan(args [][]byte, ownOption string) (*scan, error) {
 			c.pattern = a.next("pattern")
 		case option == "COUNT":
 			c.count = int(a.atLeast(1, "count"))
-		case option == "TYPE" && option == ownOption:
-			c.typeName = a.next("type")
-		case option == "NOVALUES" && option == ownOption:
-			c.noValues = true
-		default:
+		case option != ownOption || option == "":
 			a.unknown()
+		case option == "TYPE":
+			c.typeName = a.next("type")
+		default:
+			c.noValues = true
 		}
 	}
 	return c, a.err

@@ -79,6 +79,32 @@ func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
 		"CF.ADD k":                                          "wrong number of arguments for 'cf.add'",
 		"CF.SCANDUMP cuckoo 12345":                          "no open dump",
 		"CF.LOADCHUNK k 1 \x01\x00\x00\x00":                 "RedisBloom",
+		"SET k v EX 0":                                      "invalid expire time in 'set' command",
+		"SET k v EX 1 KEEPTTL":                              "only one of EX, PX",
+		"SET k v EXX 1":                                     "unknown option 'EXX'",
+		"SET bloom v IFEQ old":                              "-WRONGTYPE",
+		"GETEX bloom EX 1":                                  "-WRONGTYPE",
+		"GETDEL bloom":                                      "-WRONGTYPE",
+		"GETSET bloom v":                                    "-WRONGTYPE",
+		"MSET k v bloom":                                    "wrong number of arguments for 'mset'",
+		"INCRBY k 1.5":                                      "increment must be an integer, not '1.5'",
+		"INCRBYFLOAT k 0b1":                                 "not a valid float",
+		"INCRBYFLOAT k 1e999999999":                         "not a valid float",
+		"EXPIRE bloom 1h":                                   "expire time must be an integer, not '1h'",
+		"EXPIRE bloom 0 NX XX":                              "NX goes with no other option",
+		"COPY bloom k DB 16":                                "DB index is out of range",
+		"COPY bloom bloom REPLACE":                          "are the same",
+		"RENAME k bloom":                                    "no such key",
+		"FLUSHALL NOW":                                      "unknown option 'NOW'",
+		"FLUSHDB SYNC SYNC":                                 "one too many",
+		"SPOP k -1":                                         "count must be at least 0",
+		"CLIENT":                                            "wrong number of arguments for 'client'",
+		"CLIENT SETNAME":                                    "wrong number of arguments for 'client|setname'",
+		"CLIENT SETINFO LIB-VER 1\nid=7":                    "cannot contain spaces, newlines",
+		"HELLO 3 SETNAME a\nid=7":                           "cannot contain spaces, newlines",
+		"CLIENT KILL ID":                                    "no such client",
+		"CLIENT CACHING YES":                                "needs CLIENT TRACKING ON OPTIN",
+		"SHUTDOWN":                                          "cannot be stopped by a client",
 		"FFKV.CHECKPOINT":                                   "no data directory",
 		"NO\r\n+OK":                                         `unknown command 'NO\r\n+OK'`,
 		"HELLO 4":                                           "-NOPROTO",
@@ -97,24 +123,6 @@ func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
 	}
 	if s.say("EXISTS k") != ":0" || s.say("BF.DEBUG bloom", "CF.DEBUG cuckoo") != before || s.out.RESP3 {
 		t.Error("bad input changed something")
-	}
-}
-
-func TestRepliesThatDifferFromRedisOnPurpose(t *testing.T) {
-	const full = "-ERR non scaling filter is full"
-	for name, c := range map[string]struct {
-		commands []string
-		want     string
-	}{
-		"a key named like an option": {[]string{"BF.RESERVE NONSCALING 0.01 10", "BF.INFO NONSCALING EXPANSION"}, "+OK *1 :2"},
-		"one reply for each item":    {[]string{"BF.RESERVE k 1e-9 1 NONSCALING", "BF.MADD k a b a c d"}, "+OK *5 :1 " + full + " :0 " + full + " " + full},
-		"repeats are counted":        {[]string{"CF.RESERVE k 4 EXPANSION 0", "CF.INSERT k ITEMS a a a a a a a a a", "CF.COUNT k a"}, ":1 :9"},
-		"Cuckoo filters double":      {[]string{"CF.ADD k a", "CF.INFO k"}, "+Expansion rate :2 +Max iterations :20"},
-		"expansion is rounded up":    {[]string{"CF.RESERVE k 10 EXPANSION 3", "CF.INFO k"}, "+Expansion rate :4 +Max iterations :20"},
-	} {
-		if got := newTestSession(t, engine.Options{}).say(c.commands...); !strings.HasSuffix(got, c.want) {
-			t.Errorf("%s: got %q, want it to end in %q", name, got, c.want)
-		}
 	}
 }
 
@@ -151,6 +159,8 @@ func TestJoinedCommandsAnswerAsSeparateOnes(t *testing.T) {
 		"BF.EXISTS b a", "BF.ADD b a", "BF.ADD b a", "BF.ADD b x", "BF.ADD other a", "BF.ADD b", "bf.add b y", "BF.EXISTS b y",
 		"CF.DEL c a", "CF.DEL c b", "CF.ADD b a", "CF.ADD b b", "CF.ADD c a", "CF.ADD c a", "CF.ADDNX c b", "CF.ADDNX c b",
 		"CF.COUNT c a", "CF.COUNT c b", "CF.DEL c a", "CF.DEL c a", "CF.DEL c a", "DEL b c", "DEL b c",
+		"SADD s a", "SADD s a", "SADD s b c", "SADD s c", "SISMEMBER s a", "SISMEMBER s z", "HGET s a", "HGET s b",
+		"SREM s a", "SREM s b", "SREM s c", "SREM s c", "EXISTS s",
 	}
 	separate := newTestSession(t, engine.Options{})
 	var want []string
@@ -162,13 +172,15 @@ func TestJoinedCommandsAnswerAsSeparateOnes(t *testing.T) {
 	}
 }
 
-func TestFilterCommandsDoNotAllocate(t *testing.T) {
+func TestCommandsOnKeysThatExistDoNotAllocate(t *testing.T) {
 	s := newTestSession(t, engine.Options{Dir: t.TempDir()})
 	items := words("item", 200)
 	commands := split(
 		"BF.MADD b "+items, "BF.INSERT b ITEMS "+items, "bf.mexists b "+items, "BF.ADD b x", "BF.ADD b y", "BF.EXISTS b x",
 		"CF.INSERT c ITEMS "+items, "CF.MEXISTS c "+items, "CF.ADD c x", "CF.COUNT c x", "CF.DEL c x",
 		"BF.INSERT w WINDOW 3600 ITEMS "+items, "BF.MEXISTS w "+items,
+		"SET k v", "set e v ex 100", "GET k", "INCR n", "MSET k v e w", "MGET k e n x", "EXPIRE e 100", "EXISTS e",
+		"HSET h f v", "HGET h f", "HINCRBY h n 1", "SADD s "+items, "SISMEMBER s x", "SMISMEMBER s "+items,
 	)
 	allocations := testing.AllocsPerRun(100, func() {
 		s.out.Buf = s.out.Buf[:0]

@@ -48,7 +48,7 @@ func (r *syntaxReader) take(word string) bool {
 }
 
 func (r *syntaxReader) sequence() (all []parameter) {
-	for len(*r) > 0 && !strings.Contains("|]>", (*r)[0]) {
+	for len(*r) > 0 && !strings.ContainsAny((*r)[0], "|]>") {
 		switch word := (*r)[0]; {
 		case r.take("..."):
 			all = []parameter{join(blockParameter, all)}

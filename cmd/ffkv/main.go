@@ -56,7 +56,7 @@ func configure(cfg *config.Config, settings *pflag.FlagSet, args []string) (run 
 	}
 	switch {
 	case *showHelp:
-		fmt.Printf("Usage: ffkv [OPTION...]\n\nServe Bloom and Cuckoo filters to Redis clients.\n\n%s", flags.FlagUsages())
+		fmt.Printf("Usage: ffkv [OPTION...]\n\nServe Bloom and Cuckoo filters, and exact data beside them, to Redis clients.\n\n%s", flags.FlagUsages())
 		return false, nil
 	case *showVersion:
 		fmt.Println("ffkv", version.String())
