@@ -192,3 +192,31 @@ func TestSmallChangesToLargeValuesCostLittle(t *testing.T) {
 		t.Errorf("%d bytes were written", written)
 	}
 }
+
+// Behind an earlier small checkpoint, and among other writes, Pebble on its own leaves the deleted data.
+func TestSpaceComesBackWhenMostKeysAreDeleted(t *testing.T) {
+	data := noise(8 << 20)
+	for _, size := range []int{maxSmall - 100, 2 * maxSmall} {
+		fs, dir := vfs.NewMem(), dataDir+"/checkpoint"
+		db, values := openOn(t, fs), slices.Collect(slices.Chunk(data, size))
+		for round := range 3 {
+			db.everything(func(tx *Tx) {
+				for i, value := range values {
+					switch key := value[:16]; {
+					case round == 0 || i%4 == 0 && round == 2:
+						noError(t, tx.Set(key, value, Never))
+					case round == 2:
+						tx.Delete(key)
+					case i%200 == 0:
+						_, err := tx.Append(key, key)
+						noError(t, err)
+					}
+				}
+			})
+			noError(t, db.Checkpoint())
+		}
+		if noError(t, db.Close()); diskUse(t, fs, dir) > len(data)/3 {
+			t.Errorf("values of %d bytes: %d bytes are left", size, diskUse(t, fs, dir))
+		}
+	}
+}

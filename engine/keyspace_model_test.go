@@ -46,8 +46,8 @@ func TestKeyspaceAgreesWithItsModelThroughCheckpointsAndCrashes(t *testing.T) {
 			m := &keyspaceModel{T: t, random: rand.New(rand.NewPCG(seed, 0)), clock: newTestClock(), fs: vfs.NewCrashableMem()}
 			m.want = map[keyName]modelValue{}
 			m.open()
-			for range 120 {
-				m.writeSome(25)
+			for range 300 {
+				m.writeSome(m.pickSize(6, 50))
 				switch m.random.IntN(5) {
 				case 0, 1, 2:
 					m.meddling = true
@@ -70,7 +70,7 @@ func TestKeyspaceAgreesWithItsModelThroughCheckpointsAndCrashes(t *testing.T) {
 func (m *keyspaceModel) open() {
 	m.db = openWith(m, Options{Dir: dataDir, Clock: m.clock.read, FS: watched(m.fs, func(op errorfs.Op) error {
 		if op.Kind == errorfs.OpCreate && isCheckpointFile(op) && m.meddling {
-			if m.writeSome(4); m.random.IntN(12) == 0 {
+			if m.writeSome(m.random.IntN(3)); m.random.IntN(8) == 0 {
 				return errorfs.ErrInjected
 			}
 		}

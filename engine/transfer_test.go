@@ -201,3 +201,13 @@ func TestTransfersAreBoundedAndEndWhenIdle(t *testing.T) {
 		}
 	})
 }
+
+func TestImportIsSyncedWhateverTheDurability(t *testing.T) {
+	const kind = filters.KindCuckoo
+	source, fs := filled(t), vfs.NewCrashableMem()
+	target := openWith(t, Options{FS: fs, Dir: dataDir, Durability: EverySec})
+	noError(t, target.load(kind, source.dump(kind, func() {})...))
+	if afterPowerLoss(t, fs).digest(kind, "") != source.digest(kind, "") {
+		t.Error("the import was lost")
+	}
+}

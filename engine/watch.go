@@ -64,6 +64,13 @@ func (w *Watcher) Add(db int, key []byte) (added bool) {
 	return true
 }
 
+// Len counts the keys.
+func (w *Watcher) Len() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.keys)
+}
+
 // Clear stops watching. notify is not called after it.
 func (w *Watcher) Clear() {
 	w.mu.Lock()

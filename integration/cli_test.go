@@ -36,6 +36,7 @@ var (
 		{"CF.INSERT c ITEMS --json -p -p", outcome{stdout: "1\n1\n1\n"}},
 		{"BF.INSERT one CAPACITY 1 NONSCALING ITEMS a b", outcome{"1\nERR non scaling filter is full\n", "is full", 1}},
 		{"SADD members a b", outcome{stdout: "2\n"}},
+		{"-n 3 SET members elsewhere", outcome{stdout: "OK\n"}},
 		{"FFKV.CHECKPOINT", outcome{stdout: "OK\n"}},
 		{"BF.ADD docs:bloom carol", outcome{stdout: "1\n"}},
 	}
@@ -47,6 +48,8 @@ var (
 		}},
 		{"-3 --json CF.STATS c", outcome{stdout: `{"error_rate":0.002,"estimated_error_rate":1.541e-06,"items":3,"capacity":1024,"fill":0.001953,` +
 			`"bytes":1974,"bits_per_item":5264,"sub_filters":1,"refused_inserts":0,"seed":"1","items_until_limit":16776190}` + "\n"}},
+		{"-n 3 GET members", outcome{stdout: "elsewhere\n"}},
+		{"-n 16 DEL members", outcome{"", "out of range", 1}},
 		{"-3 SMEMBERS members", outcome{stdout: "a\nb\n"}},
 		{"-3 --json SMEMBERS members", outcome{stdout: `["a","b"]` + "\n"}},
 		{"-3 INFO cluster", outcome{stdout: "# Cluster\r\ncluster_enabled:0\r\n\n"}},

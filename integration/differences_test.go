@@ -117,14 +117,33 @@ var differences = map[string]string{
 	"`SAVE` and `BGSAVE` with no data directory": `
 		SAVE => ERR.*no data directory.*
 		BGSAVE => ERR.*no data directory.*`,
-	"`HELLO`": `
-		HELLO => server ffkv version 8.8.0 .* modules `,
+	"A flush of a database in which no tracked key exists": `
+		SET other v
+		HELLO 3
+		CLIENT TRACKING ON
+		GET k
+		FLUSHDB
+		PING => PONG`,
+	"`BGSAVE` during another": `
+		MULTI
+		SET k v
+		BGSAVE
+		BGSAVE
+		EXEC => OK Background saving started Background saving started`,
+	"`CONFIG GET bind`": `
+		CONFIG GET bind => bind 127.0.0.1:0`,
+	"The modules in `HELLO`": `
+		HELLO => server redis version 8.8.0 .* modules `,
 }
 
 func TestEachDifferenceFromRedis(t *testing.T) {
-	d := start(t)
+	durable, volatile := start(t, "--data-dir", t.TempDir()), start(t)
 	for name, script := range differences {
 		t.Run(name, func(t *testing.T) {
+			d := durable
+			if strings.Contains(name, "no data directory") {
+				d = volatile
+			}
 			client := resp.NewClient(d.dial())
 			for line := range strings.Lines("FLUSHALL" + script) {
 				command, pattern, checked := strings.Cut(strings.TrimSuffix(line, "\n"), " => ")

@@ -3,7 +3,9 @@ package integration
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -95,6 +97,8 @@ func TestGoRedisCopiesFiltersAndReadsWhatTheServerSaysOfItself(t *testing.T) {
 	commands, err := to.Command(ctx).Result()
 	noError(t, err)
 	expect(t, "COMMAND", "-3 1 -1 2 false, 3 1 1 1 true")(fmt.Sprintf("%s, %s", shapeOf(commands["mset"]), shapeOf(commands["bf.exists"])), nil)
+	maps.DeleteFunc(commands, func(name string, _ *redis.CommandInfo) bool { return strings.Contains(name, "|") })
+	expect(t, "COMMAND COUNT", len(commands))(to.Do(ctx, "COMMAND", "COUNT").Int())
 	client, err := to.ClientInfo(ctx).Result()
 	noError(t, err)
 	expect(t, "CLIENT INFO", "3 go-redis")(fmt.Sprintf("%d %.8s", client.Resp, client.LibName), nil)

@@ -1,8 +1,10 @@
 package integration
 
 import (
+	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,6 +23,22 @@ func TestShutdownEndsOnceTheDirectoryIsFree(t *testing.T) {
 	runSteps(t, []string{"--data-dir", dir}, cliStep{"GET k", outcome{stdout: "v\n"}})
 	<-d.exited
 	expect(t, "the exit status", 0)(d.cmd.ProcessState.ExitCode(), nil)
+}
+
+func TestShutdownWaitsForNoClientAndForASaveThatWasAskedFor(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	d := start(t, "--data-dir", dir)
+	noError(t, d.client(2).Set(t.Context(), "big", strings.Repeat("x", 1<<20), 0).Err())
+	moved := filepath.Join(dir, "moved")
+	noError(t, errors.Join(os.Rename(filepath.Join(dir, "checkpoint"), moved), os.WriteFile(filepath.Join(dir, "checkpoint"), nil, 0o600)))
+	runSteps(t, []string{"-p", d.port()},
+		cliStep{"SHUTDOWN SAVE", outcome{"", "checkpoint failed", 1}}, cliStep{"SHUTDOWN SAVE NOSAVE", outcome{"", "syntax error", 1}})
+	noError(t, errors.Join(os.Remove(filepath.Join(dir, "checkpoint")), os.Rename(moved, filepath.Join(dir, "checkpoint"))))
+
+	_, err := io.WriteString(d.dial(), strings.Repeat("GET big\r\n", 30)+"SHUTDOWN SAVE\r\n")
+	<-d.exited
+	expect(t, "the exit status", 0)(d.cmd.ProcessState.ExitCode(), err)
 }
 
 func TestBackgroundSaveWritesACheckpoint(t *testing.T) {
@@ -51,11 +69,13 @@ func TestClientsCanBeListedAndKilled(t *testing.T) {
 	}
 	id := strings.TrimPrefix(strings.Fields(first)[0], "id=")
 	expect(t, "a kill that matches none", int64(0))(admin.ClientKillByFilter(ctx, "ID", id, "MAXAGE", "100000").Result())
-	expect(t, "a kill of all others", int64(1))(admin.ClientKillByFilter(ctx, "TYPE", "normal").Result())
+	expect(t, "a kill at another port", int64(0))(admin.ClientKillByFilter(ctx, "LADDR", "127.0.0.1:1").Result())
+	expect(t, "a kill of all others", int64(1))(admin.ClientKillByFilter(ctx, "TYPE", "normal", "LADDR", d.address).Result())
 	rest, err := io.ReadAll(conn)
 	expect(t, "what the victim still gets", "")(string(rest), err)
 	expect(t, "the clients that are left", 1)(strings.Count(admin.ClientList(ctx).Val(), "\n"), nil)
 	eventually(t, "its watch ended", func() bool { return admin.InfoMap(ctx).Item("Stats", "tracking_total_items") == "0" })
+	expect(t, "a kill of itself", int64(1))(admin.ClientKillByFilter(ctx, "USER", "default", "SKIPME", "no").Result())
 }
 
 // Every transaction changes four keys of four types alike, so half of one would show.

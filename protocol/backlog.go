@@ -31,7 +31,7 @@ func (c *connection) waitForRoom(limits flowLimits) error {
 	unsent, failed := c.outbox.status()
 	var before int
 	var lastProgress time.Time
-	for ; unsent > limits.unreadReplies && !failed; unsent, failed = c.outbox.status() {
+	for ; unsent > limits.unreadReplies && !failed && !c.session.ended(); unsent, failed = c.outbox.status() {
 		progress := unsent != before
 		switch room := limits.waitingRequests - c.backlog.Len(); {
 		case c.interrupted.Load():

@@ -58,6 +58,9 @@ func (c *connection) serve() (err error) {
 	c.session.endTransaction()
 	c.session.tracking.stop()
 	c.busy.Unlock()
+	if c.session.shutdown {
+		c.interrupt() // Its unread replies must not hold the shutdown up.
+	}
 	if !errors.Is(err, errUnreadReplies) {
 		c.hangUp()
 	}
@@ -146,9 +149,5 @@ func (c *connection) sendReplies() {
 	if c.interrupted.Load() {
 		c.interrupt() // The client's time starts when the replies are ready.
 	}
-	out := &c.session.out
-	c.outbox.send(out.Buf)
-	if out.Buf = out.Buf[:0]; cap(out.Buf) > 4*repliesPerSend {
-		out.Buf = nil
-	}
+	c.session.out.Buf = c.outbox.send(c.session.out.Buf)
 }

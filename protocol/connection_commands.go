@@ -11,7 +11,7 @@ var connectionCommands = []command{
 	{name: "ECHO", syntax: "message", summary: "Answer with the message", alone: ping},
 	{name: "HELLO", syntax: "[protover [AUTH username password] [SETNAME name]]", summary: "Choose RESP2 or RESP3", alone: hello},
 	{name: "AUTH", syntax: "[username] password", summary: "Log in as the default user, who takes any password", alone: auth},
-	{name: "SELECT", syntax: "index", summary: "Choose a database, from 0 to 15", alone: selectDatabase},
+	{name: "SELECT", syntax: "index", summary: "Choose a database, from 0 to 15", traits: needsServer, alone: selectDatabase},
 	{name: "RESET", summary: "Make the connection as it was when it opened", traits: immediate, alone: reset},
 	{name: "QUIT", summary: "Close the connection", traits: immediate, alone: quit},
 	{name: "CLUSTER", syntax: "subcommand [argument ...]", summary: "Answer that this is no cluster", alone: noCluster},
@@ -96,7 +96,8 @@ func hello(s *session, args [][]byte) error {
 
 	out := &s.out
 	out.Map(7)
-	out.BulkStrings("server", "ffkv", "version", redisVersion, "proto")
+	// redis-py refuses client-side caching on a server of any other name.
+	out.BulkStrings("server", "redis", "version", redisVersion, "proto")
 	out.Int(version)
 	out.BulkString("id")
 	out.Int(s.id)

@@ -1,8 +1,8 @@
 package protocol
 
 import (
-	"bytes"
 	"net"
+	"slices"
 	"sync"
 )
 
@@ -15,7 +15,7 @@ type outbox struct {
 
 	// mu guards the fields below.
 	mu      sync.Mutex
-	queue   bytes.Buffer
+	queue   [][]byte
 	unsent  int // queued or being written; while not 0, drain is running
 	failed  bool
 	drained sync.WaitGroup
@@ -23,20 +23,32 @@ type outbox struct {
 
 func newOutbox(conn net.Conn) *outbox { return &outbox{conn: conn, writeNow: immediateWriter(conn)} }
 
-func (o *outbox) send(replies []byte) {
+// send returns the buffer emptied, or nil if it is too large to be worth keeping.
+// Such a buffer is queued as it is.
+func (o *outbox) send(buf []byte) (emptied []byte) {
+	if cap(buf) <= 4*repliesPerSend {
+		emptied = buf[:0]
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.failed || len(replies) == 0 {
-		return
+	if o.unsent == 0 && len(buf) > 0 {
+		buf = buf[o.writeNow(buf):]
+	}
+	switch last := len(o.queue) - 1; {
+	case o.failed || len(buf) == 0:
+		return emptied
+	case emptied == nil:
+		o.queue = slices.AppendSeq(o.queue, slices.Chunk(buf, repliesPerSend))
+	case last >= 0 && len(o.queue[last]) < repliesPerSend:
+		o.queue[last] = append(o.queue[last], buf...)
+	default:
+		o.queue = append(o.queue, slices.Clone(buf))
 	}
 	if o.unsent == 0 {
-		if replies = replies[o.writeNow(replies):]; len(replies) == 0 {
-			return
-		}
 		o.drained.Go(o.drain)
 	}
-	o.queue.Write(replies)
-	o.unsent += len(replies)
+	o.unsent += len(buf)
+	return emptied
 }
 
 func (o *outbox) status() (unsent int, failed bool) {
@@ -48,15 +60,15 @@ func (o *outbox) status() (unsent int, failed bool) {
 func (o *outbox) drain() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	var piece []byte
 	for o.unsent > 0 && !o.failed {
-		piece = append(piece[:0], o.queue.Next(repliesPerSend)...)
+		piece := o.queue[0]
+		o.queue[0], o.queue = nil, o.queue[1:]
 		o.mu.Unlock()
 		_, err := o.conn.Write(piece)
 		o.mu.Lock()
 		o.unsent, o.failed = o.unsent-len(piece), err != nil
 	}
-	o.queue = bytes.Buffer{}
+	o.queue = nil
 }
 
 func writeNothing([]byte) int { return 0 }

@@ -60,6 +60,7 @@ type Server struct {
 	port    atomic.Int64 // of the last TCP listener
 
 	maxConnections, maxTracked int64
+	maxQueued                  int
 	flow                       flowLimits
 
 	lastID, executed, rejected atomic.Int64
@@ -84,7 +85,7 @@ func NewServer(e *engine.Engine, opts Options) *Server {
 	limit := descriptorLimit()
 	s := &Server{
 		engine: e, opts: opts, table: table, started: time.Now(), tasks: map[*task]bool{},
-		maxConnections: limit - min(limit/2, engineDescriptors), maxTracked: maxTrackedKeys, flow: defaultFlowLimits,
+		maxConnections: limit - min(limit/2, engineDescriptors), maxTracked: maxTrackedKeys, maxQueued: maxQueuedBytes, flow: defaultFlowLimits,
 	}
 	_, _ = rand.Read(s.runID[:]) // It never fails.
 	return s

@@ -47,11 +47,16 @@ func lastSave(s *session, _ [][]byte) error {
 // shutdown has no reply: the connection closes when the server has stopped.
 func shutdown(s *session, args [][]byte) error {
 	a := arguments{rest: args}
+	var given [4]bool
 	for a.more() {
-		// Everything is in the log already, so the options have nothing to choose.
-		if a.choice("NOSAVE", "SAVE", "NOW", "FORCE") == 1 && s.server.engine.Options().Dir == "" {
-			a.fail(engine.ErrVolatile)
-		}
+		given[a.choice("NOSAVE", "SAVE", "FORCE", "NOW")] = true
+	}
+	noSave, save, force := given[0], given[1], given[2]
+	if save && noSave {
+		a.fail(errors.New("syntax error: give either SAVE or NOSAVE"))
+	}
+	if save && !force && a.err == nil {
+		a.fail(s.server.engine.Checkpoint()) // Every stop tries one, but cannot answer that it failed.
 	}
 	if s.server.opts.OnShutdown == nil {
 		a.fail(errors.New("this server cannot be stopped by a client"))

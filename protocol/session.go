@@ -51,9 +51,7 @@ func (s *session) execute(commands []resp.Command) (rest []resp.Command) {
 			unfetched = len(commands) - engine.PrefetchKeys
 		}
 		commands = s.answer(commands)
-		if !s.transaction.open {
-			s.tracking.commandEnded()
-		}
+		s.endCaching()
 		s.writeInvalidations()
 	}
 	return commands

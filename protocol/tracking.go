@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -18,8 +19,8 @@ var trackingCommands = []command{
 	{name: "CLIENT CACHING", syntax: "YES", summary: "Track the keys of the next command or transaction, in OPTIN mode", alone: clientCaching},
 }
 
-// maxTrackedKeys is for all connections. Beyond it, one that tracks another key
-// gets an invalidation for one that it has.
+// maxTrackedKeys is for all connections. Beyond it, the one that tracks the most
+// gets invalidations for some.
 const maxTrackedKeys = 1_000_000
 
 // tracking tells a client when keys that it has read change.
@@ -30,8 +31,7 @@ const maxTrackedKeys = 1_000_000
 type tracking struct {
 	watcher   *engine.Watcher
 	on, optIn bool
-	// caching is how many more command ends CLIENT CACHING outlasts, its own included.
-	caching int
+	caching   bool // CLIENT CACHING is in force
 	// wake has the invalidations sent even if no command comes. It may be nil.
 	wake func()
 
@@ -40,20 +40,40 @@ type tracking struct {
 	changes []engine.Change
 }
 
-func (t *tracking) wanted() bool  { return t.on && (!t.optIn || t.caching > 0) }
-func (t *tracking) commandEnded() { t.caching = max(t.caching-1, 0) }
+func (t *tracking) wanted() bool { return t.on && (!t.optIn || t.caching) }
+
+// endCaching comes after each command. As in Redis, CLIENT CACHING outlasts
+// every CLIENT command, and holds for a whole transaction.
+func (s *session) endCaching() {
+	if s.tracking.caching && !s.transaction.open && !strings.HasPrefix(s.command.name, "CLIENT ") {
+		s.tracking.caching = false
+	}
+}
 
 func (t *tracking) stop() {
 	t.watcher.Clear()
 	t.take()
-	t.on, t.optIn, t.caching = false, false, 0
+	t.on, t.optIn, t.caching = false, false, false
 }
 
 func (s *session) track(keys [][]byte) {
 	for _, key := range keys {
 		if s.tracking.watcher.Add(s.db.Database(), key) && s.server.engine.Watched() > s.server.maxTracked {
-			s.tracking.watcher.Evict()
+			s.evictTracked()
 		}
+	}
+}
+
+// evictTracked makes room for many keys, since it has to look at every connection.
+func (s *session) evictTracked() {
+	largest := s.tracking.watcher
+	for _, other := range s.server.sessions() {
+		if other.tracking.watcher.Len() > largest.Len() {
+			largest = other.tracking.watcher
+		}
+	}
+	for range max(s.server.maxTracked/1000, 1) {
+		largest.Evict()
 	}
 }
 
@@ -109,8 +129,6 @@ func clientTracking(s *session, args [][]byte) error {
 		t.stop()
 	case !s.out.RESP3:
 		return errors.New("tracking needs RESP3: send HELLO 3 first")
-	case t.on && t.optIn != optIn:
-		return errors.New("turn tracking off before changing its mode")
 	default:
 		t.on, t.optIn = true, optIn
 	}
@@ -125,6 +143,6 @@ func clientCaching(s *session, args [][]byte) error {
 	if !s.tracking.optIn {
 		return errors.New("CLIENT CACHING YES needs CLIENT TRACKING ON OPTIN")
 	}
-	s.tracking.caching = 2
+	s.tracking.caching = true
 	return s.ok(nil)
 }

@@ -34,20 +34,22 @@ func TestTrackingInvalidatesOnceWhatWasRead(t *testing.T) {
 
 func TestOptInTracksOnlyTheNextCommandOrTransaction(t *testing.T) {
 	s := newTestSession(t, engine.Options{})
-	s.say("HELLO 3", "CLIENT TRACKING ON OPTIN", "GET a", "CLIENT CACHING YES", "GET b", "GET c",
+	s.say("HELLO 3", "CLIENT TRACKING ON OPTIN", "GET a", "CLIENT CACHING YES", "CLIENT ID", "GET b", "GET c",
 		"CLIENT CACHING YES", "MULTI", "GET d", "GET e", "EXEC", "GET f")
 	s.expect(t, "MSET a v b v c v d v e v f v => +OK "+invalidation("b")+" "+invalidation("d")+" "+invalidation("e"))
 }
 
-func TestKeysBeyondTheTrackingLimitAreInvalidated(t *testing.T) {
-	s := newTestSession(t, engine.Options{})
-	s.server.maxTracked = 4
-	got := s.say("HELLO 3", "CLIENT TRACKING ON", "EXISTS "+words("", 10))
-	if s.server.engine.Watched() != 4 {
-		t.Errorf("%d keys are tracked", s.server.engine.Watched())
+func TestBeyondTheLimitTheLargestTrackerLosesKeys(t *testing.T) {
+	large := newTestSession(t, engine.Options{})
+	server, small := large.server, newSession(large.server)
+	server.maxTracked, server.tasks[&task{session: large}] = 6, true
+	got := large.say("HELLO 3", "CLIENT TRACKING ON", "EXISTS "+words("", 10))
+	small.expect(t, "HELLO 3 \n CLIENT TRACKING ON \n EXISTS a b => :0 \n EXISTS a b => :0")
+	if server.engine.Watched() != 6 {
+		t.Errorf("%d keys are tracked", server.engine.Watched())
 	}
 	for key := range strings.FieldsSeq(words("", 10)) {
-		if got += s.say("SADD " + key + " x"); strings.Count(got, invalidation(key)) != 1 {
+		if got += large.say("SADD " + key + " x"); strings.Count(got, invalidation(key)) != 1 {
 			t.Errorf("%s was not invalidated once in %q", key, got)
 		}
 	}

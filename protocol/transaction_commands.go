@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/ffkv/ffkv/engine"
 	"github.com/ffkv/ffkv/protocol/resp"
 )
@@ -26,8 +28,6 @@ const (
 	// argumentOverhead is the size of a slice.
 	argumentOverhead = 24
 )
-
-var errQueueFull = fmt.Errorf("a transaction is limited to %d MiB of commands", maxQueuedBytes>>20)
 
 // transaction is what has come since MULTI.
 type transaction struct {
@@ -78,8 +78,8 @@ func (s *session) enqueue(c *command, request resp.Command, args [][]byte) error
 	switch t.bytes += size + argumentOverhead*(len(request)+1); {
 	case c.is(noTransaction):
 		return s.spoilTransaction(errors.New("Command not allowed inside a transaction")) //nolint:staticcheck,revive // Redis's words.
-	case t.bytes > maxQueuedBytes:
-		return s.spoilTransaction(errQueueFull)
+	case t.bytes > s.server.maxQueued:
+		return s.spoilTransaction(fmt.Errorf("a transaction is limited to %s of commands", humanize.IBytes(uint64(s.server.maxQueued))))
 	case !t.spoiled:
 		// The request lies in the parser's buffer.
 		text, kept := make([]byte, 0, size), make(resp.Command, len(request))

@@ -104,3 +104,15 @@ func withoutLinks(fs vfs.FS) vfs.FS {
 		return nil
 	}))
 }
+
+func TestTransactionPastItsLimitIsRefusedWhole(t *testing.T) {
+	s := newTestSession(t, engine.Options{})
+	s.server.maxQueued = 1024
+	s.expect(t, `
+		MULTI
+		SET a v
+		SET b `+strings.Repeat("v", 1024)+` => -ERR a transaction is limited to 1.0 KiB of commands
+		SET c v
+		EXEC => -EXECABORT Transaction discarded because of previous errors.
+		DBSIZE => :0`)
+}

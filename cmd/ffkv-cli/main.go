@@ -42,7 +42,7 @@ Options:
 
 type options struct {
 	target
-	resp3, json, help, version bool
+	json, help, version bool
 }
 
 func main() {
@@ -63,6 +63,7 @@ func (o *options) flags() *pflag.FlagSet {
 	limit := o.local.Flags().Lookup("max-filter-bytes")
 	limit.Usage += ", with --data-dir or plan"
 	flags.AddFlag(limit)
+	flags.UintVarP(&o.db, "database", "n", 0, "database `NUMBER`, from 0 to 15")
 	flags.BoolVarP(&o.resp3, "resp3", "3", false, "use RESP3, which has booleans and maps")
 	flags.BoolVar(&o.json, "json", false, "print the reply as JSON")
 	flags.BoolVar(&o.version, "version", false, "print the version")
@@ -93,7 +94,7 @@ func run(args []string, stdout *os.File) (status int, err error) {
 	if err != nil {
 		return exitFailure, fmt.Errorf("%w (see --help)", err)
 	}
-	reply, err := o.do(flags.Args(), o.resp3)
+	reply, err := o.do(flags.Args())
 	if err != nil {
 		return exitFailure, err
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -27,18 +28,20 @@ const (
 // target is where a command runs: in dir if that is set, or else on a server.
 type target struct {
 	host, port, dir string
+	db              uint
+	resp3           bool
 	local           *config.Config
 }
 
-func (t *target) do(command []string, resp3 bool) (resp.Value, error) {
+func (t *target) do(command []string) (resp.Value, error) {
 	if t.dir != "" {
-		return t.doInDirectory(command, resp3)
+		return t.doInDirectory(command)
 	}
 	conn, err := dial(net.JoinHostPort(t.host, t.port))
 	if err != nil {
 		return resp.Value{}, fmt.Errorf("cannot connect: %w", err)
 	}
-	return converse(conn, command, resp3)
+	return t.converse(conn, command)
 }
 
 // dial gives a server that a script has just started a moment to listen.
@@ -51,7 +54,7 @@ func dial(address string) (net.Conn, error) {
 	}
 }
 
-func (t *target) doInDirectory(command []string, resp3 bool) (resp.Value, error) {
+func (t *target) doInDirectory(command []string) (resp.Value, error) {
 	help := protocol.Describe(command)
 	if help.NeedsServer {
 		return resp.Value{}, fmt.Errorf("%s needs a server that outlives the command: start ffkv --data-dir %q and use -p", help.Name, t.dir)
@@ -64,7 +67,7 @@ func (t *target) doInDirectory(command []string, resp3 bool) (resp.Value, error)
 	}
 	inMemory := opts
 	opts.Dir, opts.MustExist = t.dir, true
-	reply, _, err := doInProcess(opts, command, resp3)
+	reply, _, err := t.doInProcess(opts, command)
 	if errors.Is(err, engine.ErrLocked) {
 		return reply, fmt.Errorf("%w; if that is a server, reach it with -p", err)
 	}
@@ -73,26 +76,29 @@ func (t *target) doInDirectory(command []string, resp3 bool) (resp.Value, error)
 	}
 	// An empty directory at a mistyped path would answer "absent" from then on,
 	// so one is made only for a command that stores a key.
-	switch rehearsal, keys, rehearsalErr := doInProcess(inMemory, command, resp3); {
+	switch rehearsal, keys, rehearsalErr := t.doInProcess(inMemory, command); {
 	case rehearsalErr != nil || rehearsal.Type == resp.Error:
 		return rehearsal, rehearsalErr
 	case keys > 0:
 		opts.MustExist = false
-		reply, _, err = doInProcess(opts, command, resp3)
+		reply, _, err = t.doInProcess(opts, command)
 	}
 	return reply, err
 }
 
 // doInProcess is a server for one connection. It also says how many keys it ends with.
-func doInProcess(opts engine.Options, command []string, resp3 bool) (reply resp.Value, keys int, err error) {
+func (t *target) doInProcess(opts engine.Options, command []string) (reply resp.Value, keys int, err error) {
 	db, err := engine.Open(opts)
 	if err != nil {
 		return reply, 0, err
 	}
-	server := protocol.NewServer(db, protocol.Options{Logger: opts.Logger, Version: version.String()})
+	server := protocol.NewServer(db, protocol.Options{
+		Logger: opts.Logger, Version: version.String(),
+		Settings: map[string]string{"max-filter-bytes": strconv.FormatUint(opts.MaxFilterBytes, 10)},
+	})
 	near, far := net.Pipe()
 	go server.ServeConn(far)
-	reply, err = converse(near, command, resp3)
+	reply, err = t.converse(near, command)
 	server.Shutdown()
 	keys = db.Len()
 	if closeErr := db.Close(); closeErr != nil && err == nil {
@@ -102,19 +108,22 @@ func doInProcess(opts engine.Options, command []string, resp3 bool) (reply resp.
 	return reply, keys, err
 }
 
-func converse(conn net.Conn, command []string, resp3 bool) (reply resp.Value, err error) {
+func (t *target) converse(conn net.Conn, command []string) (reply resp.Value, err error) {
 	defer conn.Close()
 	client := resp.NewClient(conn)
-	if resp3 {
+	if t.resp3 {
 		reply, err = client.Do("HELLO", "3")
 	}
-	if err == nil && reply.Type != resp.Error {
-		reply, err = client.Do(command...)
+	if t.db != 0 && err == nil && reply.Type != resp.Error {
+		reply, err = client.Do("SELECT", strconv.FormatUint(uint64(t.db), 10))
 	}
-	if errors.Is(err, io.EOF) && strings.EqualFold(command[0], "SHUTDOWN") {
+	if err != nil || reply.Type == resp.Error {
+		return reply, err
+	}
+	switch reply, err = client.Do(command...); {
+	case errors.Is(err, io.EOF) && strings.EqualFold(command[0], "SHUTDOWN"):
 		return resp.Value{Type: resp.Simple, Text: "OK"}, nil // The end of the connection is its reply.
-	}
-	if err != nil {
+	case err != nil:
 		return reply, fmt.Errorf("no reply, so the command may or may not have run: %w", err)
 	}
 	return reply, nil

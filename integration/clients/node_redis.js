@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { createClient, WatchError } from "redis";
 
-const connect = () => createClient({ url: `redis://127.0.0.1:${process.env.FFKV_PORT}` }).connect();
+const connect = (options) => createClient({ url: `redis://127.0.0.1:${process.env.FFKV_PORT}`, ...options }).connect();
 const [client, other] = [await connect(), await connect()];
 const items = Array.from({ length: 100_000 }, (_, i) => `item:${i}`);
 after(async () => assert.deepEqual([await client.quit(), await other.quit()], ["OK", "OK"]));
@@ -42,4 +42,13 @@ test("dump round trip", async () => {
     await other.bf.loadChunk("copy", page.iterator, page.chunk);
   }
   assert.deepEqual(new Set(await client.bf.mExists("copy", items)), new Set([true]));
+});
+
+test("client-side cache", async (t) => {
+  const cached = await connect({ RESP: 3, clientSideCache: {} });
+  t.after(() => cached.destroy());
+  assert.deepEqual([await cached.get("cached"), await cached.get("cached"), cached.clientSideCache.stats().hitCount], [null, null, 1]);
+  await other.set("cached", "new");
+  await cached.ping(); // The invalidation comes before its reply.
+  assert.equal(await cached.get("cached"), "new");
 });

@@ -1,9 +1,11 @@
 """redis-py with its default options, and with those that most programs change."""
 
 import os
+import time
 import unittest
 
 import redis
+from redis.cache import CacheConfig
 
 ITEMS = [f"item:{i}" for i in range(100_000)]
 
@@ -12,8 +14,8 @@ class Defaults(unittest.TestCase):
     def options(self):
         return {}
 
-    def connect(self):
-        client = redis.Redis(host="127.0.0.1", port=int(os.environ["FFKV_PORT"]), **self.options())
+    def connect(self, **more):
+        client = redis.Redis(host="127.0.0.1", port=int(os.environ["FFKV_PORT"]), **self.options(), **more)
         self.addCleanup(client.close)
         return client
 
@@ -88,6 +90,14 @@ class Decoding(Defaults):
 class Resp3(Defaults):
     def options(self):
         return {"protocol": 3}
+
+    def test_client_side_cache(self):
+        cached = self.connect(cache_config=CacheConfig())
+        self.assertEqual([cached.sismember("ids", "a"), cached.get_cache().size], [0, 1])
+        self.r.sadd("ids", "a")
+        deadline = time.monotonic() + 20
+        while not cached.sismember("ids", "a"):
+            self.assertLess(time.monotonic(), deadline)
 
 
 unittest.main()

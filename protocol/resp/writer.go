@@ -35,7 +35,16 @@ func (w *Writer) Double(x float64) {
 }
 
 // Bulk writes a binary string.
-func (w *Writer) Bulk(b []byte) { w.Buf = redcon.AppendBulk(w.Buf, b) }
+func (w *Writer) Bulk(b []byte) {
+	if cap(w.Buf)-len(w.Buf) < len(b)+maxHeader {
+		// Left to append, a long reply would grow by quarters and leave four times its size behind.
+		w.Buf = append(make([]byte, 0, 2*len(w.Buf)+len(b)+maxHeader), w.Buf...)
+	}
+	w.Buf = redcon.AppendBulk(w.Buf, b)
+}
+
+// maxHeader is the most that a string takes beyond its bytes.
+const maxHeader = 32
 
 // BulkString writes a binary string.
 func (w *Writer) BulkString(s string) { w.Buf = redcon.AppendBulkString(w.Buf, s) }
