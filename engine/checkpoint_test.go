@@ -184,39 +184,83 @@ func TestSmallChangesToLargeValuesCostLittle(t *testing.T) {
 		}
 	})
 	noError(t, db.Checkpoint())
-	written := int(db.disk.log.End() - logged)
-	for path, data := range files(t, fs, dir) {
-		written += len(data) - len(before[path])
-	}
-	if written > size/100 {
+	if written := int(db.disk.log.End()-logged) + bytesAdded(before, files(t, fs, dir)); written > size/100 {
 		t.Errorf("%d bytes were written", written)
 	}
 }
 
-// Behind an earlier small checkpoint, and among other writes, Pebble on its own leaves the deleted data.
-func TestSpaceComesBackWhenMostKeysAreDeleted(t *testing.T) {
-	data := noise(8 << 20)
-	for _, size := range []int{maxSmall - 100, 2 * maxSmall} {
+// Behind an earlier small checkpoint, and among other writes, Pebble on its own leaves the dead data.
+func TestSpaceComesBackWhenMostOfTheDataGoes(t *testing.T) {
+	data, hash := noise(8<<20), []byte("hash")
+	setKey := func(tx *Tx, name, value []byte) { noError(t, tx.Set(name, value, Never)) }
+	setField := func(tx *Tx, name, value []byte) { _, err := tx.HashSet(hash, [][]byte{name, value}); noError(t, err) }
+	deleteKey := func(tx *Tx, name, _ []byte) { tx.Delete(name) }
+	removeField := func(tx *Tx, name, _ []byte) { _, err := tx.RemoveFields(hash, Hash, [][]byte{name}); noError(t, err) }
+	for name, c := range map[string]struct {
+		size      int
+		set, drop func(tx *Tx, name, value []byte)
+	}{
+		"deleted values": {maxSmall, setKey, deleteKey}, "deleted bodies": {2 * maxSmall, setKey, deleteKey},
+		"emptied values": {maxSmall, setKey, setKey},
+		"removed fields": {maxSmall, setField, removeField}, "emptied fields": {maxSmall, setField, setField},
+	} {
 		fs, dir := vfs.NewMem(), dataDir+"/checkpoint"
-		db, values := openOn(t, fs), slices.Collect(slices.Chunk(data, size))
-		for round := range 3 {
+		db, values := openOn(t, fs), slices.Collect(slices.Chunk(data, c.size))
+		for round, every := range []int{1, 200, 4} {
 			db.everything(func(tx *Tx) {
 				for i, value := range values {
-					switch key := value[:16]; {
-					case round == 0 || i%4 == 0 && round == 2:
-						noError(t, tx.Set(key, value, Never))
-					case round == 2:
-						tx.Delete(key)
-					case i%200 == 0:
-						_, err := tx.Append(key, key)
-						noError(t, err)
+					if i%every == 0 {
+						c.set(tx, value[:16], value)
+					} else if round == 2 {
+						c.drop(tx, value[:16], nil)
 					}
 				}
 			})
 			noError(t, db.Checkpoint())
 		}
 		if noError(t, db.Close()); diskUse(t, fs, dir) > len(data)/3 {
-			t.Errorf("values of %d bytes: %d bytes are left", size, diskUse(t, fs, dir))
+			t.Errorf("%s: %d bytes are left", name, diskUse(t, fs, dir))
 		}
 	}
+}
+
+func TestReplacingOneLargeValueDoesNotRewriteTheRest(t *testing.T) {
+	const size = 1 << 20
+	fs, dir := vfs.NewMem(), dataDir+"/checkpoint"
+	db, values := openOn(t, fs), slices.Collect(slices.Chunk(noise(64*size), size))
+	var before map[string][]byte
+	for _, replaced := range [][][]byte{values, values[32:33]} {
+		before = files(t, fs, dir)
+		db.everything(func(tx *Tx) {
+			_, err := tx.Append(values[0][:16], nil)
+			for _, value := range replaced {
+				err = errors.Join(err, tx.Set(value[:16], value, Never))
+			}
+			noError(t, err)
+		})
+		noError(t, db.Checkpoint())
+	}
+	if written := bytesAdded(before, files(t, fs, dir)); written > 4*size {
+		t.Errorf("%d bytes were written", written)
+	}
+}
+
+func bytesAdded(before, after map[string][]byte) (n int) {
+	for path, data := range after {
+		n += len(data) - len(before[path])
+	}
+	return n
+}
+
+func TestCopiesCountTowardsACheckpoint(t *testing.T) {
+	db, from := openWith(t, Options{FS: vfs.NewMem(), Dir: dataDir, CheckpointWALBytes: 1 << 20}), []byte("from")
+	opened := db.CheckpointStatus().Last
+	db.everything(func(tx *Tx) {
+		noError(t, tx.Set(from, noise(100<<10), Never))
+		for range 11 {
+			_, err := tx.Copy(from, 1, from, true)
+			noError(t, err)
+		}
+	})
+	eventually(t, "a checkpoint ran", func() bool { return db.CheckpointStatus().Last != opened })
 }

@@ -37,6 +37,13 @@ func (d *disk) append(record []byte) wal.Position {
 	return pos
 }
 
+// hasten brings the next checkpoint forward, as if the log had grown by so much.
+func (d *disk) hasten(bytes uint64) {
+	for due := d.due.Load(); !d.due.CompareAndSwap(due, due-min(due, bytes)); {
+		due = d.due.Load()
+	}
+}
+
 func (e *Engine) openDisk() (err error) {
 	files, dir := e.opts.FS, e.opts.Dir
 	logOpts := wal.Options{

@@ -89,10 +89,10 @@ func (o Options) withDefaults() Options {
 type Engine struct {
 	opts Options
 	keyspace
-	steady  steadyClock
-	nextID  atomic.Uint64 // of a body
-	expired atomic.Uint64
-	watched atomic.Int64
+	steady   steadyClock
+	nextID   atomic.Uint64 // of a body
+	expired  atomic.Uint64
+	watchers watchers
 
 	disk   *disk // nil without a data directory
 	failed chan error
@@ -117,6 +117,7 @@ type Engine struct {
 func Open(opts Options) (*Engine, error) {
 	e := &Engine{opts: opts.withDefaults(), failed: make(chan error, 1), quit: make(chan struct{})}
 	e.seed, e.status.Last = hashSeed(rand.Uint64()), time.Now()
+	e.watchers.active = map[*Watcher]bool{}
 	e.nextID.Store(1)
 	e.steady.start(e.opts.Clock())
 	for i := range e.shards {

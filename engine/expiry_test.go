@@ -133,8 +133,10 @@ func TestMemoryAndDiskSpaceComeBackWithoutARead(t *testing.T) {
 	}
 	fills := map[string]func(tx *Tx) error{
 		"short strings": inKeys(256), "small values": inKeys(maxSmall), "small bodies": inKeys(2 * maxSmall),
-		"a set":    func(tx *Tx) error { _, err := tx.SetAdd(nil, pieces(256)); return err },
-		"a filter": func(tx *Tx) error { return errors.Join(tx.BloomReserve(nil, denseBloom), addTo(tx, nil, filters.KindBloom, pieces(32))) },
+		"a set": func(tx *Tx) error { _, err := tx.SetAdd(nil, pieces(256)); return err },
+		"a filter": func(tx *Tx) error {
+			return errors.Join(tx.BloomReserve(nil, denseBloom), addTo(tx, nil, filters.KindBloom, pieces(32)))
+		},
 	}
 	for name, fill := range fills {
 		for _, flush := range []bool{false, true} {

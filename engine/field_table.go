@@ -80,14 +80,13 @@ func (t *fieldTable) insert(hash uint64, name []byte, f field) (added bool) {
 	return !replaced
 }
 
-// remove takes a field that is there, and returns its size.
-func (t *fieldTable) remove(name []byte) uint64 {
+// remove takes a field that is there.
+func (t *fieldTable) remove(name []byte) {
 	hash := t.seed.hash(name)
 	old, _ := t.fields.Delete(hash, name)
 	if t.size -= old.bytes(); t.changed != nil {
 		t.changed.Put(hash, name, fieldChange{old, true})
 	}
-	return old.bytes()
 }
 
 func (t *fieldTable) bytes() uint64 { return t.size }

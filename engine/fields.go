@@ -155,7 +155,7 @@ func (tx *Tx) SetPop(key []byte, count int, visit func(member []byte)) error {
 
 // startFields starts a change, whose items collect in tx.scratch for logFields.
 func (tx *Tx) startFields(at *spot, kind Kind) error {
-	tx.scratch = tx.scratch[:0]
+	tx.scratch, tx.bytesBefore = tx.scratch[:0], at.o.valueBytes()
 	return at.mismatch(kind)
 }
 
@@ -163,6 +163,7 @@ func (tx *Tx) logFields(op opcode, at *spot) {
 	if len(tx.scratch) == 0 {
 		return
 	}
+	at.noteShrinking(tx.bytesBefore)
 	if f := at.o.fields(); len(f.packed) == 0 && f.Len() == 0 {
 		tx.delete(at)
 	} else {
@@ -198,10 +199,9 @@ func (tx *Tx) removeField(at *spot, name []byte) {
 	tx.scratch = appendBytes(tx.scratch, name)
 	tx.engine.touch(at)
 	if f := at.o.fields(); f.table != nil {
-		at.space().changes.freed += f.table.remove(name)
+		f.table.remove(name)
 	} else {
 		found := f.packed.find(name)
 		at.o.splice(found.start, found.end, 0)
-		at.space().changes.freed += uint64(found.end - found.start)
 	}
 }

@@ -81,6 +81,9 @@ func (tx *Tx) Copy(from []byte, db int, to []byte, replace bool) (copied bool, e
 	if tx.createLike(dest, source.o); clone != nil {
 		tx.setBody(dest, clone)
 	}
+	if d := tx.engine.disk; d != nil {
+		d.hasten(dest.o.valueBytes()) // The record is short, but replay copies it all again.
+	}
 	tx.scratch = append(append(tx.scratch[:0], byte(db)), to...)
 	dest.notify()
 	tx.write(entry{opCopy, tx.db, from, tx.scratch})
@@ -99,10 +102,10 @@ func (tx *Tx) createLike(at *spot, model *object) {
 func (tx *Tx) Flush(db int) {
 	tx.require(Write)
 	e := tx.engine
+	e.notifyFlush(db)
 	var spaces []*space
 	for i := range shardCount {
 		if s := tx.shard(i); s.spaces[db] != nil {
-			e.notifyFlush(s, db)
 			spaces, s.spaces[db] = append(spaces, s.spaces[db]), nil
 		}
 	}

@@ -126,6 +126,11 @@ func (k *keyspace) unlink(at *spot) {
 	at.o.kind, at.o = None, nil
 }
 
+// noteShrinking comes after a change to a value that had so many bytes.
+func (at *spot) noteShrinking(before uint64) {
+	at.space().changes.freed += before - min(before, at.o.valueBytes())
+}
+
 // dropBody frees the body of a key that has been touched, if it has one.
 func (at *spot) dropBody() {
 	if b := at.o.body; b != nil {
@@ -167,12 +172,13 @@ func (s *space) release() {
 	}
 }
 
-// releaseAll is for a keyspace that nothing uses any more.
 func (k *keyspace) releaseAll() {
-	for i := range k.shards {
-		for db, s := range k.shards[i].spaces {
-			s.release()
-			k.shards[i].spaces[db] = nil
+	k.withAllLocked(func() {
+		for i := range k.shards {
+			for db, s := range k.shards[i].spaces {
+				s.release()
+				k.shards[i].spaces[db] = nil
+			}
 		}
-	}
+	})
 }

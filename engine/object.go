@@ -112,6 +112,17 @@ func (o *object) splice(from, to, length int) []byte {
 
 func (o *object) setSmall(value []byte) { copy(o.splice(0, len(o.small()), len(value)), value) }
 
+// valueBytes may be called on nil.
+func (o *object) valueBytes() uint64 {
+	switch {
+	case o == nil:
+		return 0
+	case o.body != nil:
+		return o.body.bytes()
+	}
+	return uint64(len(o.small()))
+}
+
 // bytes is about how much memory the key takes.
 func (o *object) bytes() uint64 {
 	size := uint64(unsafe.Sizeof(*o)) + tableSlotBytes + uint64(cap(o.data))

@@ -30,7 +30,7 @@ func (s *Session) Prefetch(keys [][]byte) {
 			}
 			locked[i] = shard
 		}
-		if !tx.engine.closed && shard.spaces[tx.db] != nil {
+		if shard.spaces[tx.db] != nil {
 			probes[n], n = ordered.Probe[*object]{Table: &shard.spaces[tx.db].keys, Hash: hash << shardBits}, n+1
 		}
 	}

@@ -67,8 +67,8 @@ func (tx *Tx) Keys(visit keyVisitor) {
 	}
 }
 
-// Len counts the keys of the database. When thousands have just expired, it may
-// include some of them. It needs [Session.RunAll].
+// Len counts the keys of the database. When thousands of deadlines have just
+// passed, it may include some expired keys. It needs [Session.RunAll].
 func (tx *Tx) Len() (keys int) {
 	for i := range shardCount {
 		s := tx.shard(i)
@@ -87,18 +87,36 @@ func (s *space) len() int {
 	return s.keys.Len()
 }
 
-// RandomKey returns a key of the database, if it has any. It needs [Session.RunAll].
-func (tx *Tx) RandomKey() (name []byte, found bool) {
-	for keys := tx.Len(); keys > 0; keys-- {
-		i := 0
-		for pick := rand.IntN(keys); pick >= tx.shard(i).spaces[tx.db].len(); i++ {
-			pick -= tx.shard(i).spaces[tx.db].len()
+// randomTries is how many expired keys RandomKey meets before it gives up on a fair choice.
+const randomTries = 8
+
+// RandomKey returns a key of the database, if it has any. Within a Run, it needs [Session.RunAll].
+func (s *Session) RandomKey() (name []byte, found bool, err error) {
+	var keys int
+	err = s.RunAll(Read, func(tx *Tx) error {
+		keys = tx.Len()
+		for tries := 0; tries < randomTries && keys > 0 && !found; tries, keys = tries+1, keys-1 {
+			name = tx.randomObject(keys).name()
+			found = tx.Kind(name) != None
 		}
-		if at := tx.find(tx.shard(i).spaces[tx.db].keys.Random().name()); at.o != nil {
-			return at.name, true
+		return nil
+	})
+	// Nearly all have expired, and finding one that has not must not hold every lock.
+	for cursor := uint64(0); !found && keys > 0 && err == nil; {
+		if cursor, err = s.Scan(cursor, expiredPerLock, func(key []byte, _ Kind) { name, found = key, true }); cursor == 0 {
+			break
 		}
 	}
-	return nil, false
+	return name, found, err
+}
+
+func (tx *Tx) randomObject(keys int) *object {
+	for i, pick := 0, rand.IntN(keys); ; i++ {
+		s := tx.shard(i).spaces[tx.db]
+		if pick -= s.len(); pick < 0 {
+			return s.keys.Random()
+		}
+	}
 }
 
 // Census is how many keys a database has, and how many of them have a deadline.

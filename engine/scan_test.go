@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"testing"
+	"testing/synctest"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -77,22 +78,42 @@ func TestScanVisitsEverythingOnceThroughGrowthShrinkingAndACrash(t *testing.T) {
 }
 
 func TestRandomChoicesReachEverything(t *testing.T) {
-	db, names := openWith(t, Options{}), numbered("name", 2*maxPacked)
-	db.everything(func(tx *Tx) {
+	s, names := openWith(t, Options{}).NewSession(), numbered("name", 2*maxPacked)
+	noError(t, s.RunAll(Write, func(tx *Tx) error {
 		for _, size := range []int{10, len(names)} {
 			keys, members := map[string]bool{}, map[string]bool{}
 			for _, name := range names[:size] {
 				noError(t, tx.Set(name, nil, Never))
 			}
 			for range 40 * size {
-				name, _ := tx.RandomKey()
+				name, _, keyErr := s.RandomKey()
 				keys[string(name)] = true
 				_, err := tx.SetAdd(nil, names[:size])
-				noError(t, errors.Join(err, tx.SetPop(nil, 1, func(member []byte) { members[string(member)] = true })))
+				noError(t, errors.Join(keyErr, err, tx.SetPop(nil, 1, func(member []byte) { members[string(member)] = true })))
 			}
 			if delete(keys, ""); len(keys) != size || !maps.Equal(keys, members) {
 				t.Errorf("%d keys and %d members of %d were drawn", len(keys), len(members), size)
 			}
+		}
+		return nil
+	}))
+}
+
+// The bubble's time stands still, so no sweep gets to the keys first.
+func TestRandomKeyFindsTheOneThatHasNotExpired(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		clock := newTestClock()
+		db := openWith(t, Options{Clock: clock.read})
+		db.everything(func(tx *Tx) {
+			for _, name := range numbered("brief", 30_000) {
+				noError(t, tx.Set(name, nil, clock.now()+1))
+			}
+		})
+		db.set("lasting", Never)
+		synctest.Wait()
+		clock.millis.Add(1)
+		if name, found, err := db.NewSession().RandomKey(); string(name) != "lasting" || !found || err != nil {
+			t.Errorf("got %s, %v and %v", name, found, err)
 		}
 	})
 }

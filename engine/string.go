@@ -43,8 +43,9 @@ func (tx *Tx) Set(key, value []byte, deadline Time) error {
 		at.dropBody()
 		at.o.kind = String
 	}
-	if len(value) <= maxSmall {
+	if before := at.o.valueBytes(); len(value) <= maxSmall {
 		at.o.setSmall(value)
+		at.noteShrinking(before)
 	} else {
 		tx.setBody(at, &longString{data: slices.Clone(value)})
 	}

@@ -23,6 +23,7 @@ type Tx struct {
 
 	record, scratch []byte
 	batch           filters.Batch
+	bytesBefore     uint64 // of the hash or set that is being changed
 	outcomes        []bool
 	prefetched      byte // keeps the compiler from dropping loads
 }

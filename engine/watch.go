@@ -10,7 +10,7 @@ import (
 // Change is what a [Watcher] hears.
 type Change struct {
 	Key string
-	// Flushed says that the key went with its whole database.
+	// Flushed, in place of a key, says that a database was emptied.
 	Flushed bool
 }
 
@@ -19,6 +19,10 @@ type Change struct {
 type Watcher struct {
 	engine *Engine
 	notify func(Change)
+	// EveryFlush, if set before the first Add, makes any flush one Change for all
+	// the keys, which stay watched. Otherwise a flush is a change to each key that
+	// it removes, and takes time for each that is watched.
+	EveryFlush bool
 
 	// mu guards keys, and is taken after a watchList's.
 	mu   sync.Mutex
@@ -32,13 +36,28 @@ type watchList struct {
 	byKey  map[keyName][]*Watcher
 }
 
+// watchers is those that have keys. Its mu is taken after a Watcher's.
+type watchers struct {
+	mu     sync.Mutex
+	active map[*Watcher]bool
+	keys   atomic.Int64
+}
+
+func (ws *watchers) setActive(w *Watcher, active bool) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if delete(ws.active, w); active {
+		ws.active[w] = true
+	}
+}
+
 // NewWatcher returns a watcher of no keys. notify is called by whoever makes a
 // change, with the key locked and before the change is durable, so it must be
 // quick and call nothing of the engine. Clear the watcher when it is done.
 func (e *Engine) NewWatcher(notify func(Change)) *Watcher { return &Watcher{engine: e, notify: notify} }
 
 // Watched counts the keys of all watchers.
-func (e *Engine) Watched() int64 { return e.watched.Load() }
+func (e *Engine) Watched() int64 { return e.watchers.keys.Load() }
 
 // Add watches a key, and reports whether it was not doing so. The watcher hears
 // of any change that a read of the key after this call does not show.
@@ -53,6 +72,7 @@ func (w *Watcher) Add(db int, key []byte) (added bool) {
 	}
 	if w.keys == nil {
 		w.keys = map[keyName]*watchList{}
+		w.engine.watchers.setActive(w, true)
 	}
 	if list.byKey == nil {
 		list.byKey = map[keyName][]*Watcher{}
@@ -60,7 +80,7 @@ func (w *Watcher) Add(db int, key []byte) (added bool) {
 	name := keyName{db, string(key)}
 	w.keys[name], list.byKey[name] = list, append(list.byKey[name], w)
 	list.active.Store(true)
-	w.engine.watched.Add(1)
+	w.engine.watchers.keys.Add(1)
 	return true
 }
 
@@ -73,12 +93,15 @@ func (w *Watcher) Len() int {
 
 // Clear stops watching. notify is not called after it.
 func (w *Watcher) Clear() {
-	w.mu.Lock()
-	keys := maps.Clone(w.keys)
-	w.mu.Unlock()
-	for name, list := range keys {
+	for name, list := range w.snapshot() {
 		list.remove(name, w, nil)
 	}
+}
+
+func (w *Watcher) snapshot() map[keyName]*watchList {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return maps.Clone(w.keys)
 }
 
 // Evict makes room by reporting one of the keys as changed.
@@ -114,37 +137,53 @@ func (l *watchList) set(name keyName, watchers []*Watcher) {
 func (w *Watcher) forget(name keyName, change *Change) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	delete(w.keys, name)
-	if w.engine.watched.Add(-1); change != nil {
+	if delete(w.keys, name); len(w.keys) == 0 {
+		w.keys = nil
+		w.engine.watchers.setActive(w, false)
+	}
+	if w.engine.watchers.keys.Add(-1); change != nil {
 		w.notify(*change)
 	}
 }
 
-// fire is called with l.mu held.
-func (l *watchList) fire(name keyName, flushed bool) {
-	for _, w := range l.byKey[name] {
-		w.forget(name, &Change{name.name, flushed})
-	}
-	l.set(name, nil)
-}
-
 func (at *spot) notify() {
-	if l := &at.shard.watched; l.active.Load() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if l.byKey[keyName{at.db, string(at.name)}] != nil {
-			l.fire(keyName{at.db, string(at.name)}, false)
+	l := &at.shard.watched
+	if !l.active.Load() {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if watchers := l.byKey[keyName{at.db, string(at.name)}]; watchers != nil {
+		name := keyName{at.db, string(at.name)}
+		for _, w := range watchers {
+			w.forget(name, &Change{Key: name.name})
+		}
+		l.set(name, nil)
+	}
+}
+
+// notifyFlush is called with every key locked, before a database is emptied.
+func (e *Engine) notifyFlush(db int) {
+	e.watchers.mu.Lock()
+	active := slices.Collect(maps.Keys(e.watchers.active))
+	e.watchers.mu.Unlock()
+	for _, w := range active {
+		if w.EveryFlush {
+			w.notifyFlush()
+			continue
+		}
+		for name, list := range w.snapshot() {
+			if name.db == db && e.peek(db, []byte(name.name)) != nil {
+				list.remove(name, w, &Change{Key: name.name})
+			}
 		}
 	}
 }
 
-// notifyFlush comes before a database is emptied.
-func (k *keyspace) notifyFlush(s *shard, db int) {
-	s.watched.mu.Lock()
-	defer s.watched.mu.Unlock()
-	for name := range s.watched.byKey {
-		if name.db == db && k.peek(db, []byte(name.name)) != nil {
-			s.watched.fire(name, true)
-		}
+func (w *Watcher) notifyFlush() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.keys != nil { // It may have been cleared meanwhile.
+		w.notify(Change{Flushed: true})
 	}
 }

@@ -117,11 +117,10 @@ var differences = map[string]string{
 	"`SAVE` and `BGSAVE` with no data directory": `
 		SAVE => ERR.*no data directory.*
 		BGSAVE => ERR.*no data directory.*`,
-	"A flush of a database in which no tracked key exists": `
+	"A flush while a tracking connection has no keys": `
 		SET other v
 		HELLO 3
 		CLIENT TRACKING ON
-		GET k
 		FLUSHDB
 		PING => PONG`,
 	"`BGSAVE` during another": `

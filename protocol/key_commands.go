@@ -21,7 +21,7 @@ var keyCommands = []command{
 		traits: everyKey, alone: scanKeys,
 	},
 	{name: "KEYS", syntax: "pattern", summary: "Return every key that matches", traits: everyKey, run: matchingKeys},
-	{name: "RANDOMKEY", summary: "Return any key", traits: everyKey, run: randomKey},
+	{name: "RANDOMKEY", summary: "Return any key", traits: everyKey, alone: randomKey},
 	{name: "DBSIZE", summary: "Count the keys", traits: everyKey, run: databaseSize},
 	{name: "FLUSHDB", syntax: "[ASYNC | SYNC]", summary: "Remove every key of the database", traits: writes | everyKey | admin, run: flushDatabase},
 	{name: "FLUSHALL", syntax: "[ASYNC | SYNC]", summary: "Remove every key of every database", traits: writes | everyKey | admin, run: flushAll},
@@ -97,9 +97,10 @@ func memoryUsage(s *session, tx *engine.Tx, args [][]byte) error {
 	return a.err
 }
 
-func randomKey(s *session, tx *engine.Tx, _ [][]byte) error {
-	s.optional(tx.RandomKey())
-	return nil
+func randomKey(s *session, _ [][]byte) error {
+	name, found, err := s.db.RandomKey()
+	s.optional(name, found)
+	return err
 }
 
 func databaseSize(s *session, tx *engine.Tx, _ [][]byte) error { return s.count(tx.Len(), nil) }

@@ -36,6 +36,7 @@ func newSession(server *Server) *session {
 	s := &session{server: server, db: server.engine.NewSession()}
 	s.watch.watcher = server.engine.NewWatcher(func(engine.Change) { s.watch.broken.Store(true) })
 	s.tracking.watcher = server.engine.NewWatcher(s.tracking.invalidate)
+	s.tracking.watcher.EveryFlush = true
 	return s
 }
 

@@ -12,8 +12,10 @@ import (
 )
 
 const (
-	// largeBody is the size from which a deleted body's space is worth reclaiming on its own.
-	largeBody = 1 << 20
+	// A body from largeBody on counts largeWeight times as dead, since whoever
+	// deletes one expects to see the space. Compacting it on its own would not do:
+	// that rewrites all that the files around it overlap, however small it is.
+	largeBody, largeWeight = 1 << 20, 8
 	// minDead is the least deleted data for which a database is compacted.
 	minDead = 64 << 10
 )
@@ -34,7 +36,7 @@ type Checkpoint struct {
 	// must not overlap, so the next cannot start before it.
 	fence      []byte
 	key, value []byte
-	reclaim    []span
+	flushed    []span
 }
 
 type span struct{ start, end []byte }
@@ -60,7 +62,7 @@ func (s *Store) Write(mark Mark, fill func(c *Checkpoint, db int) error) (err er
 		return err
 	}
 	s.mark = mark
-	if err := s.reclaim(c.reclaim); err != nil {
+	if err := s.reclaim(c.flushed); err != nil {
 		s.opts.Logger.Errorf("the space of deleted keys will come back later: %v", err)
 	}
 	return nil
@@ -96,7 +98,7 @@ func (c *Checkpoint) dropFlushed() error {
 		return nil
 	}
 	earlier := span{appendSpace(nil, c.db, 0), c.appendSpace(nil)}
-	c.reclaim, c.store.dead[c.db] = append(c.reclaim, earlier), 0
+	c.flushed, c.store.dead[c.db] = append(c.flushed, earlier), 0
 	return c.deleteRange(earlier.start, earlier.end)
 }
 
@@ -138,16 +140,14 @@ func (c *Checkpoint) DeleteParts(id uint64, from, to []byte) error {
 
 // DeleteBody deletes every part of a body of about the given size.
 func (c *Checkpoint) DeleteBody(id, size uint64) error {
-	body := span{c.partKey(nil, id, nil), c.partKey(nil, id+1, nil)}
 	if size >= largeBody {
-		c.reclaim = append(c.reclaim, body)
-	} else {
-		c.Freed(size)
+		size *= largeWeight
 	}
-	return c.deleteRange(body.start, body.end)
+	c.Freed(size)
+	return c.deleteRange(c.partKey(nil, id, nil), c.partKey(nil, id+1, nil))
 }
 
-// Freed tells of about so many bytes of keys and parts that are deleted.
+// Freed tells of about so many bytes of keys and parts that are deleted, or that values have shrunk by.
 func (c *Checkpoint) Freed(size uint64) { c.store.dead[c.db] += size }
 
 func (c *Checkpoint) set(key, value []byte) error {
