@@ -73,15 +73,15 @@ func (e *Engine) openDisk() (err error) {
 // recover reads and checks everything before it changes anything.
 func (e *Engine) recover(d *disk, logOpts wal.Options, storeOpts store.Options) error {
 	started := time.Now()
-	restored := restorer{engine: e, waiting: map[uint64]*object{}}
+	replay := e.newApplier()
+	defer replay.finish()
+	restored := restorer{tx: &replay.tx, waiting: map[uint64]*object{}}
 	if err := store.Load(storeOpts, &restored); err != nil {
 		return err
 	}
 	mark := cmp.Or(restored.mark, new(e.mark(0)))
 	e.epoch, d.checkpointed = 1, wal.Position(mark.Position)
 
-	replay := e.newApplier()
-	defer replay.finish()
 	recovered, err := wal.Replay(logOpts, d.checkpointed, replay.apply)
 	// The log is made before the store, so a store without one has lost it.
 	if errors.Is(err, wal.ErrNoLog) && missing(storeOpts.FS, storeOpts.Dir) {
@@ -93,6 +93,7 @@ func (e *Engine) recover(d *disk, logOpts wal.Options, storeOpts store.Options) 
 		return err
 	}
 
+	replay.tx.recount.commit(&e.counters)
 	if d.log, err = recovered.Open(); err != nil {
 		return err
 	}

@@ -121,7 +121,8 @@ func Open(opts Options) (*Engine, error) {
 	e.nextID.Store(1)
 	e.steady.start(e.opts.Clock())
 	for i := range e.shards {
-		e.shards[i].due.Store(endOfTime)
+		e.shards[i].due = &e.due[i]
+		e.due[i].Store(endOfTime)
 	}
 	budget := max(minTransferBudget, 4*e.opts.MaxFilterBytes)
 	e.dumps.init("dumps", budget)

@@ -42,8 +42,8 @@ func (tx *Tx) Persist(key []byte) bool {
 }
 
 func (tx *Tx) setDeadline(at *spot, deadline Time) {
-	tx.engine.touch(at)
-	at.setDeadline(deadline)
+	tx.touch(at)
+	tx.schedule(at, deadline)
 	tx.scratch = binary.AppendUvarint(tx.scratch[:0], uint64(deadline))
 	tx.log(opDeadline, at, tx.scratch)
 }
@@ -102,22 +102,30 @@ func (tx *Tx) expireDue(s *shard, most int) {
 }
 
 // sweep deletes the keys that have expired.
-func (s *Session) sweep() error {
+func (s *Session) sweep() (err error) {
+	for more := true; more && err == nil; {
+		more, err = s.sweepOnce(expiredPerLock)
+	}
+	return err
+}
+
+// sweepOnce works off at most so many timers of each shard, and reports whether more are due.
+func (s *Session) sweepOnce(most int) (more bool, err error) {
 	e := s.tx.engine
 	now := timeOf(e.opts.Clock())
-	for i := range e.shards {
-		for Time(e.shards[i].due.Load()) <= now {
-			err := s.runShards(Write, i, i+1, func(tx *Tx) error {
-				tx.expireDue(tx.shard(i), expiredPerLock)
-				now = min(now, tx.Now()) // The clock may step back.
-				return nil
-			})
-			if err != nil {
-				return err
-			}
+	for i := 0; i < shardCount && err == nil; i++ {
+		if Time(e.due[i].Load()) > now {
+			continue
 		}
+		err = s.runShards(Write, i, i+1, func(tx *Tx) error {
+			if shard := tx.shard(i); tx.isDue(shard) {
+				tx.expireDue(shard, most)
+				more = more || tx.isDue(shard)
+			}
+			return nil
+		})
 	}
-	return nil
+	return more, err
 }
 
 func (e *Engine) sweepInBackground(s *Session) {

@@ -52,8 +52,8 @@ func TestAKeyThatWasSeenToExpireStaysGoneWhenTheClockStepsBack(t *testing.T) {
 			return seen, err
 		},
 		"a count": func(s *Session) (seen bool, err error) {
-			err = s.RunAll(Read, func(tx *Tx) error { seen = tx.Len() > 0; return nil })
-			return seen, err
+			census, err := s.Census()
+			return census[0].Keys > 0, err
 		},
 	} {
 		synctest.Test(t, func(t *testing.T) {

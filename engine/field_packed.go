@@ -13,8 +13,8 @@ type packed []byte
 
 // packedField is the bytes of a field or, if it is missing, the empty stretch at the end.
 type packedField struct {
-	index, start, end int
-	value             []byte
+	start, end int
+	value      []byte
 }
 
 func packedSize(name, value []byte) int { return prefixedSize(name) + prefixedSize(value) }
@@ -36,9 +36,13 @@ func (p packed) each(visit fieldVisitor) {
 	}
 }
 
-func (p packed) len() (n int) {
-	p.each(func(_, _ []byte) { n++ })
-	return n
+// count checks bytes from a checkpoint, which the other methods trust.
+func (p packed) count() (fields uint8, ok bool) {
+	pieces := 0
+	for ok = true; len(p) > 0 && ok; pieces++ {
+		_, p, ok = cutBytes(p)
+	}
+	return uint8(pieces / 2), ok && pieces%2 == 0 && pieces > 0 && pieces <= 2*maxPacked
 }
 
 func (p packed) nth(n int) (name []byte) {
@@ -48,23 +52,34 @@ func (p packed) nth(n int) (name []byte) {
 	return name
 }
 
-func (p packed) find(wanted []byte) (at packedField) {
-	for ; at.end < len(p); at.index, at.start = at.index+1, at.end {
-		name, value, rest := p[at.start:].cut()
-		if at.end = len(p) - len(rest); bytes.Equal(name, wanted) {
-			at.value = value
-			break
+func (p packed) find(wanted []byte) packedField {
+	for start, end := 0, 0; start < len(p); start = end {
+		var name, value []byte
+		// Nearly all lengths are one byte, and each step waits for the one before.
+		if at := start + 1 + int(p[start]); p[start] < 0x80 && p[at] < 0x80 {
+			end = at + 1 + int(p[at])
+			name, value = p[start+1:at], p[at+1:end:end]
+		} else {
+			var rest packed
+			name, value, rest = p[start:].cut()
+			end = len(p) - len(rest)
+		}
+		// Names often differ only at the end.
+		if n := len(name); n == len(wanted) && (n == 0 || name[n-1] == wanted[n-1]) && bytes.Equal(name, wanted) {
+			return packedField{start, end, value}
 		}
 	}
-	return at
+	return packedField{start: len(p), end: len(p)}
 }
 
 // putPacked changes nothing if the field does not fit.
 func (o *object) putPacked(name, value []byte) (added, fits bool) {
 	at, size := packed(o.small()).find(name), packedSize(name, value)
-	if at.index >= maxPacked || len(o.small())-(at.end-at.start)+size > maxSmall {
+	if added = at.start == at.end; added && o.packedLen == maxPacked || len(o.small())-(at.end-at.start)+size > maxSmall {
 		return false, false
 	}
-	appendBytes(appendBytes(o.splice(at.start, at.end, size)[:0], name), value)
-	return at.start == at.end, true
+	if appendBytes(appendBytes(o.splice(at.start, at.end, size)[:0], name), value); added {
+		o.packedLen++
+	}
+	return added, true
 }

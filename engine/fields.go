@@ -9,8 +9,9 @@ import (
 // Fields reads a hash or a set, until the session's next operation. A set is a
 // hash whose values are empty. The zero value is that of a missing key.
 type Fields struct {
-	packed packed
-	table  *fieldTable // instead of packed
+	packed    packed
+	packedLen uint8
+	table     *fieldTable // instead of packed
 }
 
 // fieldVisitor may use the slices only until the session's next operation.
@@ -42,7 +43,7 @@ func (o *object) fields() Fields {
 		return Fields{}
 	}
 	table, _ := o.body.(*fieldTable)
-	return Fields{o.small(), table}
+	return Fields{o.small(), o.packedLen, table}
 }
 
 // Len counts the fields.
@@ -50,7 +51,7 @@ func (f Fields) Len() int {
 	if f.table != nil {
 		return f.table.fields.Len()
 	}
-	return f.packed.len()
+	return int(f.packedLen)
 }
 
 // Get returns a field's value.
@@ -164,7 +165,7 @@ func (tx *Tx) logFields(op opcode, at *spot) {
 		return
 	}
 	at.noteShrinking(tx.bytesBefore)
-	if f := at.o.fields(); len(f.packed) == 0 && f.Len() == 0 {
+	if at.o.fields().Len() == 0 {
 		tx.delete(at)
 	} else {
 		tx.log(op, at, tx.scratch)
@@ -179,9 +180,9 @@ func (tx *Tx) putField(at *spot, kind Kind, items [][]byte) (added bool) {
 		tx.scratch = appendBytes(tx.scratch, value)
 	}
 	if at.o == nil {
-		tx.engine.create(at, kind, min(packedSize(name, value), maxSmall))
+		tx.create(at, kind, min(packedSize(name, value), maxSmall))
 	}
-	tx.engine.touch(at)
+	tx.touch(at)
 	f := at.o.fields()
 	if f.table == nil {
 		if added, fits := at.o.putPacked(name, value); fits {
@@ -197,11 +198,12 @@ func (tx *Tx) putField(at *spot, kind Kind, items [][]byte) (added bool) {
 // removeField takes a field that is there.
 func (tx *Tx) removeField(at *spot, name []byte) {
 	tx.scratch = appendBytes(tx.scratch, name)
-	tx.engine.touch(at)
+	tx.touch(at)
 	if f := at.o.fields(); f.table != nil {
 		f.table.remove(name)
 	} else {
 		found := f.packed.find(name)
 		at.o.splice(found.start, found.end, 0)
+		at.o.packedLen--
 	}
 }

@@ -36,7 +36,7 @@ func (at *spot) checkVacant(kind filters.Kind) error {
 
 // putFilter gives a vacant key its filter.
 func (tx *Tx) putFilter(at *spot, f filters.Filter) {
-	tx.engine.create(at, Kind(f.Kind()), 0)
+	tx.create(at, Kind(f.Kind()), 0)
 	tx.setBody(at, &filterBody{filter: f})
 }
 
@@ -70,7 +70,7 @@ func (tx *Tx) change(key []byte, kind filters.Kind, newFilter filterMaker, op fu
 	if err != nil {
 		return err
 	}
-	tx.engine.touch(at)
+	tx.touch(at)
 	op(f, tx.engine.opts.MaxFilterBytes)
 	if changes := tx.batch.Changes(); len(changes) > 0 {
 		tx.log(opChange, at, changes)

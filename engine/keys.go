@@ -31,9 +31,9 @@ func (tx *Tx) delete(at *spot) (existed bool) {
 	if at.o == nil {
 		return false
 	}
-	tx.engine.touch(at)
+	tx.touch(at)
 	at.dropBody()
-	tx.engine.unlink(at)
+	tx.unlink(at)
 	tx.log(opDelete, at, nil)
 	return true
 }
@@ -51,7 +51,7 @@ func (tx *Tx) Rename(from, to []byte, replace bool) (bool, error) {
 	tx.delete(dest)
 	tx.createLike(dest, source.o)
 	old := source.o
-	tx.engine.unlink(source)
+	tx.unlink(source)
 	dest.o.body, old.body = old.body, nil
 	source.notify()
 	tx.log(opRename, dest, from)
@@ -92,9 +92,10 @@ func (tx *Tx) Copy(from []byte, db int, to []byte, replace bool) (copied bool, e
 
 // createLike gives a vacant spot all that an object has, but for its body.
 func (tx *Tx) createLike(at *spot, model *object) {
-	tx.engine.create(at, model.kind, len(model.small()))
+	tx.create(at, model.kind, len(model.small()))
 	at.o.setSmall(model.small())
-	at.setDeadline(model.deadline)
+	at.o.packedLen = model.packedLen
+	tx.schedule(at, model.deadline)
 }
 
 // Flush removes every key of a database, in a time that does not depend on how
@@ -113,6 +114,8 @@ func (tx *Tx) Flush(db int) {
 		return
 	}
 	e.generations[db]++
+	census := tx.census(db)
+	tx.recount.add(db, -census.Keys, -census.Expiring)
 	tx.write(entry{op: opFlush, db: db})
 	e.background.Go(func() {
 		// A checkpoint that is under way may still read them.

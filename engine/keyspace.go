@@ -28,8 +28,11 @@ const (
 )
 
 type keyspace struct {
-	shards [shardCount]shard
-	seed   hashSeed
+	shards   [shardCount]shard
+	seed     hashSeed
+	counters counters
+	// due is that of each shard, side by side so that a look at all is quick.
+	due [shardCount]atomic.Int64
 
 	// These change only while every shard is locked.
 	epoch       uint32 // which cut comes next; 0 without a data directory
@@ -45,7 +48,7 @@ type shard struct {
 	// shard, even a key's absence, waits for it.
 	position wal.Position
 	// due is a Time before which no key expires. It is changed under mu.
-	due     atomic.Int64
+	due     *atomic.Int64
 	watched watchList
 	spaces  [Databases]*space
 }
@@ -98,66 +101,12 @@ func (k *keyspace) peek(db int, name []byte) *object {
 	return at.o
 }
 
-// create gives a vacant spot a key, with room for a small value.
-func (k *keyspace) create(at *spot, kind Kind, room int) {
-	if at.space() == nil {
-		at.shard.spaces[at.db] = new(space)
-	}
-	at.o = newObject(at.name, kind, room)
-	at.space().keys.Put(at.hash, at.name, at.o)
-	k.touch(at)
-}
-
-// touch comes before every change to a key.
-func (k *keyspace) touch(at *spot) {
-	if at.o.epoch != k.epoch {
-		at.space().changes.add(at.o, k.epoch)
-	}
-}
-
-// unlink removes a key, and leaves its value to the caller.
-func (k *keyspace) unlink(at *spot) {
-	k.touch(at)
-	at.setDeadline(Never)
-	if k.epoch != 0 {
-		at.space().changes.forget(at.o)
-	}
-	at.space().keys.Delete(at.hash, at.name)
-	at.o.kind, at.o = None, nil
-}
-
-// noteShrinking comes after a change to a value that had so many bytes.
-func (at *spot) noteShrinking(before uint64) {
-	at.space().changes.freed += before - min(before, at.o.valueBytes())
-}
-
-// dropBody frees the body of a key that has been touched, if it has one.
-func (at *spot) dropBody() {
-	if b := at.o.body; b != nil {
-		at.space().changes.forgetBody(b)
-		b.release()
-		at.o.body = nil
-	}
-}
-
 func (k *keyspace) withAllLocked(fn func()) {
 	for i := range k.shards {
 		k.shards[i].mu.Lock()
 		defer k.shards[i].mu.Unlock()
 	}
 	fn()
-}
-
-// Len counts the keys of all databases. Under writes it is not a count at one point in time.
-func (k *keyspace) Len() (n int) {
-	for i := range k.shards {
-		k.shards[i].mu.RLock()
-		for _, s := range k.shards[i].spaces {
-			n += s.len()
-		}
-		k.shards[i].mu.RUnlock()
-	}
-	return n
 }
 
 // release is for a space that nothing uses any more. It may be nil.

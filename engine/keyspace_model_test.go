@@ -242,6 +242,15 @@ func (m *keyspaceModel) compare(when string) {
 			})
 		}
 	})
+	var counted [Databases]Census
+	for key, v := range got {
+		if counted[key.db].Keys++; v.deadline != Never {
+			counted[key.db].Expiring++
+		}
+	}
+	if census, err := m.db.NewSession().Census(); census != counted || err != nil {
+		m.Fatalf("%s, the census is %v, not %v", when, census, counted)
+	}
 	for key, want := range m.want {
 		if cmp.Or(want.deadline, endOfTime) <= m.clock.now() {
 			continue

@@ -40,9 +40,10 @@ type object struct {
 	// place is the object's index among its space's changes, during that epoch.
 	place uint32
 	// timer is its index among the space's timers, while it has a deadline.
-	timer  uint32
-	kind   Kind // None once removed
-	stored bool // a checkpoint may hold the name
+	timer     uint32
+	packedLen uint8 // the fields of a small hash or set
+	kind      Kind  // None once removed
+	stored    bool  // a checkpoint may hold the name
 }
 
 // body is a value that is stored in parts, of which a checkpoint writes those that changed.

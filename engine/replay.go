@@ -107,7 +107,7 @@ func (a *applier) applyToFilter(e entry) (fits bool, err error) {
 	var f filters.Filter
 	switch {
 	case e.op == opChange && at.o != nil && (at.o.kind == Bloom || at.o.kind == Cuckoo):
-		a.tx.engine.touch(at)
+		a.tx.touch(at)
 		return true, at.o.filter().Apply(&a.tx.batch, e.body)
 	case e.op == opCreate && at.o == nil:
 		builder, err := filters.NewBuilder(e.body, filters.NoLimit)

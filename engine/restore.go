@@ -4,7 +4,7 @@ import "github.com/ffkv/ffkv/snapshot/store"
 
 // restorer fills an empty keyspace from a checkpoint. It is a [store.Loader].
 type restorer struct {
-	engine  *Engine
+	tx      *Tx                // the applier's
 	mark    *store.Mark        // nil if there is no checkpoint
 	waiting map[uint64]*object // for their bodies
 
@@ -13,21 +13,25 @@ type restorer struct {
 }
 
 func (r *restorer) Mark(mark store.Mark) {
-	r.mark, r.engine.seed, r.engine.generations = &mark, hashSeed(mark.Seed), mark.Generations
-	r.engine.nextID.Store(mark.NextID)
+	r.mark, r.tx.engine.seed, r.tx.engine.generations = &mark, hashSeed(mark.Seed), mark.Generations
+	r.tx.engine.nextID.Store(mark.NextID)
 }
 
 func (r *restorer) Key(db int, k store.Key) error {
-	e, kind := r.engine, Kind(k.Kind)
-	if k.Hash != e.seed.hash(k.Name) || r.waiting[k.Body] != nil || k.Body == 0 && kind != String && kind != Hash && kind != Set {
+	e, kind := r.tx.engine, Kind(k.Kind)
+	fields, sound := uint8(0), k.Body != 0 || kind == String
+	if !sound && (kind == Hash || kind == Set) {
+		fields, sound = packed(k.Small).count()
+	}
+	if !sound || k.Hash != e.seed.hash(k.Name) || r.waiting[k.Body] != nil {
 		return store.ErrMalformed
 	}
-	var at spot
-	e.locate(&at, db, k.Hash, k.Name)
-	e.create(&at, kind, len(k.Small))
+	at := new(spot)
+	e.locate(at, db, k.Hash, k.Name)
+	r.tx.create(at, kind, len(k.Small))
 	at.o.setSmall(k.Small)
-	at.setDeadline(Time(k.Deadline))
-	if at.o.stored = true; k.Body != 0 {
+	r.tx.schedule(at, Time(k.Deadline))
+	if at.o.packedLen, at.o.stored = fields, true; k.Body != 0 {
 		r.waiting[k.Body] = at.o
 	}
 	return nil
@@ -35,7 +39,7 @@ func (r *restorer) Key(db int, k store.Key) error {
 
 func (r *restorer) Part(id uint64, part, value []byte) error {
 	if o := r.waiting[id]; o != nil {
-		if o.body = r.engine.emptyBody(o.kind); o.body == nil {
+		if o.body = r.tx.engine.emptyBody(o.kind); o.body == nil {
 			return store.ErrMalformed
 		}
 		delete(r.waiting, id)

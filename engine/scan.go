@@ -5,10 +5,6 @@ import (
 	"math/rand/v2"
 )
 
-// expiredPerCount is how many keys of a shard a count deletes before it takes
-// the rest to be there. It keeps a count quick when very many expire at once.
-const expiredPerCount = 4
-
 // keyVisitor may keep a name, whose bytes never change.
 type keyVisitor = func(name []byte, kind Kind)
 
@@ -67,73 +63,23 @@ func (tx *Tx) Keys(visit keyVisitor) {
 	}
 }
 
-// Len counts the keys of the database. When thousands of deadlines have just
-// passed, it may include some expired keys. It needs [Session.RunAll].
-func (tx *Tx) Len() (keys int) {
-	for i := range shardCount {
-		s := tx.shard(i)
-		if tx.isDue(s) {
-			tx.expireDue(s, expiredPerCount)
-		}
-		keys += s.spaces[tx.db].len()
-	}
-	return keys
-}
-
-func (s *space) len() int {
-	if s == nil {
-		return 0
-	}
-	return s.keys.Len()
-}
-
-// randomTries is how many expired keys RandomKey meets before it gives up on a fair choice.
-const randomTries = 8
-
-// RandomKey returns a key of the database, if it has any. Within a Run, it needs [Session.RunAll].
+// RandomKey returns a key of the database, if it has any. Keys that share a
+// shard are a little less likely. Within a Run, it needs [Session.RunAll].
 func (s *Session) RandomKey() (name []byte, found bool, err error) {
-	var keys int
-	err = s.RunAll(Read, func(tx *Tx) error {
-		keys = tx.Len()
-		for tries := 0; tries < randomTries && keys > 0 && !found; tries, keys = tries+1, keys-1 {
-			name = tx.randomObject(keys).name()
-			found = tx.Kind(name) != None
+	for tries := 1; !found && err == nil; tries++ {
+		if tries%shardCount == 0 || s.tx.census(s.tx.db).Keys == 0 {
+			if census, err := s.Census(); census[s.tx.db].Keys == 0 || err != nil {
+				return nil, false, err
+			}
 		}
-		return nil
-	})
-	// Nearly all have expired, and finding one that has not must not hold every lock.
-	for cursor := uint64(0); !found && keys > 0 && err == nil; {
-		if cursor, err = s.Scan(cursor, expiredPerLock, func(key []byte, _ Kind) { name, found = key, true }); cursor == 0 {
-			break
-		}
-	}
-	return name, found, err
-}
-
-func (tx *Tx) randomObject(keys int) *object {
-	for i, pick := 0, rand.IntN(keys); ; i++ {
-		s := tx.shard(i).spaces[tx.db]
-		if pick -= s.len(); pick < 0 {
-			return s.keys.Random()
-		}
-	}
-}
-
-// Census is how many keys a database has, and how many of them have a deadline.
-type Census struct{ Keys, Expiring int }
-
-// Census counts every database, with few keys locked at a time, so under writes
-// it is not a count at one point in time. Within a Run, it needs [Session.RunAll].
-func (s *Session) Census() (all [Databases]Census, err error) {
-	for i := 0; i < shardCount && err == nil; i++ {
+		i := rand.IntN(shardCount)
 		err = s.runShards(Read, i, i+1, func(tx *Tx) error {
-			for db, s := range tx.shard(i).spaces {
-				if s != nil {
-					all[db].Keys, all[db].Expiring = all[db].Keys+s.len(), all[db].Expiring+len(s.timers)
-				}
+			if space := tx.shard(i).spaces[tx.db]; space != nil && space.keys.Len() > 0 {
+				name = space.keys.Random().name()
+				found = tx.Kind(name) != None
 			}
 			return nil
 		})
 	}
-	return all, err
+	return name, found, err
 }

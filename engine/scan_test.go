@@ -85,7 +85,7 @@ func TestRandomChoicesReachEverything(t *testing.T) {
 			for _, name := range names[:size] {
 				noError(t, tx.Set(name, nil, Never))
 			}
-			for range 40 * size {
+			for range 60 * size {
 				name, _, keyErr := s.RandomKey()
 				keys[string(name)] = true
 				_, err := tx.SetAdd(nil, names[:size])

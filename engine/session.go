@@ -118,6 +118,7 @@ func (s *Session) logAndUnlock() {
 	if len(tx.record) > 0 {
 		logged = tx.engine.disk.append(tx.record)
 	}
+	tx.recount.commit(&tx.engine.counters)
 	for _, i := range tx.held {
 		shard := &tx.engine.shards[i]
 		if logged != 0 {

@@ -37,9 +37,9 @@ func (tx *Tx) Set(key, value []byte, deadline Time) error {
 		tx.delete(at)
 		return nil
 	case at.o == nil:
-		tx.engine.create(at, String, min(len(value), maxSmall))
+		tx.create(at, String, min(len(value), maxSmall))
 	default:
-		tx.engine.touch(at)
+		tx.touch(at)
 		at.dropBody()
 		at.o.kind = String
 	}
@@ -69,7 +69,7 @@ func (tx *Tx) Append(key, more []byte) (length int, err error) {
 	if length = len(value) + len(more); length > MaxStringBytes {
 		return 0, ErrStringTooLong
 	}
-	tx.engine.touch(at)
+	tx.touch(at)
 	if long, ok := at.o.body.(*longString); ok {
 		long.data = append(long.data, more...)
 	} else if length <= maxSmall {

@@ -16,16 +16,18 @@ type timer struct {
 	o  *object
 }
 
-// setDeadline is for a key that has been touched.
-func (at *spot) setDeadline(deadline Time) {
+// schedule sets the deadline of a key that has been touched.
+func (tx *Tx) schedule(at *spot, deadline Time) {
 	o, t := at.o, &at.space().timers
 	switch {
 	case deadline == o.deadline:
 	case deadline == Never:
 		t.remove(int(o.timer))
+		tx.recount.add(at.db, 0, -1)
 	case o.deadline == Never:
 		*t = append(*t, timer{})
 		t.place(len(*t)-1, timer{deadline, o})
+		tx.recount.add(at.db, 0, 1)
 	case deadline < (*t)[o.timer].at:
 		t.place(int(o.timer), timer{deadline, o})
 	}

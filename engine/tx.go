@@ -21,6 +21,7 @@ type Tx struct {
 	instant filters.Instant
 	timed   bool // instant has been read under these locks
 
+	recount         recount
 	record, scratch []byte
 	batch           filters.Batch
 	bytesBefore     uint64 // of the hash or set that is being changed
@@ -103,10 +104,4 @@ func (at *spot) mismatch(kind Kind) error {
 		return ErrWrongType
 	}
 	return nil
-}
-
-// setBody gives a key that has been touched, and has no body, a new one.
-func (tx *Tx) setBody(at *spot, b body) {
-	at.o.setSmall(nil)
-	*b.identity(), at.o.body = bodyIdentity{id: tx.engine.nextID.Add(1) - 1}, b
 }

@@ -22,7 +22,7 @@ var keyCommands = []command{
 	},
 	{name: "KEYS", syntax: "pattern", summary: "Return every key that matches", traits: everyKey, run: matchingKeys},
 	{name: "RANDOMKEY", summary: "Return any key", traits: everyKey, alone: randomKey},
-	{name: "DBSIZE", summary: "Count the keys", traits: everyKey, run: databaseSize},
+	{name: "DBSIZE", summary: "Count the keys", traits: everyKey, alone: databaseSize},
 	{name: "FLUSHDB", syntax: "[ASYNC | SYNC]", summary: "Remove every key of the database", traits: writes | everyKey | admin, run: flushDatabase},
 	{name: "FLUSHALL", syntax: "[ASYNC | SYNC]", summary: "Remove every key of every database", traits: writes | everyKey | admin, run: flushAll},
 }
@@ -103,7 +103,11 @@ func randomKey(s *session, _ [][]byte) error {
 	return err
 }
 
-func databaseSize(s *session, tx *engine.Tx, _ [][]byte) error { return s.count(tx.Len(), nil) }
+func databaseSize(s *session, _ [][]byte) error {
+	census, err := s.db.Census()
+	s.out.Int(census[s.db.Database()].Keys)
+	return err
+}
 
 func flush(s *session, tx *engine.Tx, args [][]byte, from, to int) error {
 	a := arguments{rest: args}

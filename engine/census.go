@@ -1,0 +1,62 @@
+package engine
+
+import (
+	"math/bits"
+	"sync/atomic"
+)
+
+// expiredPerCount is how many timers of a shard a count works off before it takes
+// the other keys to be there. It keeps a count quick when very many expire at once.
+const expiredPerCount = 4
+
+// Census is how many keys a database has, and how many of them have a deadline.
+type Census struct{ Keys, Expiring int64 }
+
+// counters are read with no lock. A Run adds to them once, just before it unlocks.
+type counters [Databases]struct{ keys, expiring atomic.Int64 }
+
+// recount is what a Run has yet to add to the counters.
+type recount struct {
+	by      [Databases]Census
+	changed uint32 // a bit for each database
+}
+
+func (r *recount) add(db int, keys, expiring int64) {
+	r.by[db].Keys, r.by[db].Expiring, r.changed = r.by[db].Keys+keys, r.by[db].Expiring+expiring, r.changed|1<<db
+}
+
+func (r *recount) commit(c *counters) {
+	for ; r.changed != 0; r.changed &= r.changed - 1 {
+		db := bits.TrailingZeros32(r.changed)
+		c[db].keys.Add(r.by[db].Keys)
+		c[db].expiring.Add(r.by[db].Expiring)
+		r.by[db] = Census{}
+	}
+}
+
+func (tx *Tx) census(db int) Census {
+	c, pending := &tx.engine.counters[db], tx.recount.by[db]
+	return Census{c.keys.Load() + pending.Keys, c.expiring.Load() + pending.Expiring}
+}
+
+// Census counts the keys of each database. Each number is from one point in
+// time. When thousands of deadlines have just passed, it may include some expired
+// keys. Within a Run, it needs [Session.RunAll].
+func (s *Session) Census() (all [Databases]Census, err error) {
+	_, err = s.sweepOnce(expiredPerCount)
+	for db := range all {
+		all[db] = s.tx.census(db)
+	}
+	if d := s.tx.engine.disk; d != nil {
+		s.position = d.log.End()
+	}
+	return all, err
+}
+
+// Len counts the keys of all databases, also those that have expired and are yet to be swept.
+func (e *Engine) Len() (n int) {
+	for db := range e.counters {
+		n += int(e.counters[db].keys.Load())
+	}
+	return n
+}
