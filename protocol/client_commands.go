@@ -1,13 +1,10 @@
 package protocol
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 )
 
 var clientCommands = []command{
@@ -22,67 +19,6 @@ var clientCommands = []command{
 		summary: "Close connections", traits: admin, alone: clientKill,
 	},
 }
-
-// client is what others can see of a connection.
-type client struct {
-	// These never change.
-	id                    int64
-	address, localAddress string
-	opened                time.Time
-	close                 func() error
-
-	name, libraryName, libraryVersion string
-
-	// mu guards shown, which is the session as it was after its last batch of commands.
-	mu    sync.Mutex
-	shown clientState
-}
-
-type clientState struct {
-	name, libraryName, libraryVersion string
-	active                            time.Time
-	command                           *command
-	db, queued, watched               int
-	inTransaction, tracking, resp3    bool
-}
-
-// publish shows the session to others.
-func (s *session) publish() {
-	state := clientState{
-		s.name, s.libraryName, s.libraryVersion, time.Now(), s.command,
-		s.db.Database(), len(s.transaction.commands), len(s.watch.keys), s.transaction.open, s.tracking.on, s.out.RESP3,
-	}
-	s.server.executed.Add(s.executed)
-	s.executed = 0
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.shown = state
-}
-
-func (c *client) state() clientState {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.shown
-}
-
-func (c *client) describe() string {
-	state, flags, queued, command := c.state(), "", -1, "NULL"
-	if state.inTransaction {
-		flags, queued = "x", state.queued
-	}
-	if state.tracking {
-		flags += "t"
-	}
-	if state.command != nil {
-		command = state.command.id()
-	}
-	return fmt.Sprintf(
-		"id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=%d sub=0 psub=0 multi=%d watch=%d cmd=%s user=default resp=%d lib-name=%s lib-ver=%s\n",
-		c.id, c.address, c.localAddress, state.name, secondsSince(c.opened), secondsSince(state.active), cmp.Or(flags, "N"), state.db,
-		queued, state.watched, command, 2+oneIf(state.resp3), state.libraryName, state.libraryVersion)
-}
-
-func secondsSince(t time.Time) int64 { return int64(time.Since(t) / time.Second) }
 
 // label reads a name, which must not be able to forge a field of CLIENT LIST.
 func (a *arguments) label(what string) string {

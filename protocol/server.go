@@ -4,7 +4,8 @@
 // and sends the replies in one write. The loop is ffkv's own because redcon's
 // server has no limits and no RESP3, and allocates for each command.
 //
-// Each command is one entry of a table, in the file of its family.
+// Each command is one entry of a table, in the file of its family. Dispatch,
+// COMMAND, the help of ffkv-cli and docs/commands.md all come from that.
 package protocol
 
 import (
