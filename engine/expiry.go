@@ -111,10 +111,13 @@ func (s *Session) sweep() (err error) {
 
 // sweepOnce works off at most so many timers of each shard, and reports whether more are due.
 func (s *Session) sweepOnce(most int) (more bool, err error) {
-	e := s.tx.engine
-	now := timeOf(e.opts.Clock())
+	e, now := s.tx.engine, Never
 	for i := 0; i < shardCount && err == nil; i++ {
-		if Time(e.due[i].Load()) > now {
+		due := Time(e.due[i].Load())
+		if due != endOfTime && now == Never {
+			now = timeOf(e.opts.Clock())
+		}
+		if due > now {
 			continue
 		}
 		err = s.runShards(Write, i, i+1, func(tx *Tx) error {
