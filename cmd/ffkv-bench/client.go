@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -72,7 +73,7 @@ func (c *client) exchange(first int) error {
 // drive sends about so many items over the workload's connections, checks the
 // answers, and returns how many there were and how long they took.
 func (w workload) drive(address string, items int) (int, time.Duration, error) {
-	clients := make([]*client, w.shape.connections)
+	clients, checkers := make([]*client, w.shape.connections), make([]checker, w.shape.connections)
 	for i := range clients {
 		c, err := w.dial(address)
 		if err != nil {
@@ -82,7 +83,7 @@ func (w workload) drive(address string, items int) (int, time.Duration, error) {
 		if err := c.conn.SetDeadline(time.Now().Add(replyTime + time.Duration(items)*time.Microsecond)); err != nil {
 			return 0, 0, err
 		}
-		clients[i] = c
+		clients[i], checkers[i] = c, c.checker
 	}
 	var taken atomic.Int64
 	var running sync.WaitGroup
@@ -92,7 +93,6 @@ func (w workload) drive(address string, items int) (int, time.Duration, error) {
 			for size := len(c.numbers); errs[i] == nil; {
 				end := int(taken.Add(int64(size)))
 				if end > items {
-					errs[i] = c.checker.finish()
 					return
 				}
 				errs[i] = c.exchange(end - size)
@@ -100,5 +100,5 @@ func (w workload) drive(address string, items int) (int, time.Duration, error) {
 		})
 	}
 	running.Wait()
-	return items - items%w.shape.items(), time.Since(started), errors.Join(errs...)
+	return items - items%w.shape.items(), time.Since(started), cmp.Or(errors.Join(errs...), w.dataType.judge(w, checkers))
 }

@@ -59,11 +59,12 @@ func (e exactType) newChecker(w workload) checker {
 	return c
 }
 
+func (exactType) judge(workload, []checker) error { return nil }
+
 // exactChecker is the replies to a request that starts at an even and at an odd item.
 type exactChecker [2][]byte
 
 func (c exactChecker) size(first int) int { return len(c[first%2]) }
-func (c exactChecker) finish() error      { return nil }
 
 func (c exactChecker) check(first int, replies []byte) error {
 	if !bytes.Equal(replies, c[first%2]) {

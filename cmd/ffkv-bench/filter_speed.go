@@ -42,13 +42,11 @@ func (f filter) newChecker(w workload) checker {
 	if w.shape.perCommand > 1 {
 		header.Array(w.shape.perCommand)
 	}
-	return &filterChecker{filter: f, lookup: w.lookup, header: header.Buf, items: w.shape.items()}
+	return &filterChecker{header: header.Buf, items: w.shape.items()}
 }
 
 // filterChecker counts the answers for items with even and odd numbers.
 type filterChecker struct {
-	filter  filter
-	lookup  bool
 	header  []byte
 	items   int // in a request
 	yes, no [2]int
@@ -77,16 +75,21 @@ func (c *filterChecker) check(first int, replies []byte) error {
 	return nil
 }
 
-func (c *filterChecker) finish() error {
-	// One connection may have sent so few that a single false positive is many.
-	tooMany := func(wrong, right int) bool { return float64(wrong) > 10+maxFalsePositives*float64(wrong+right) }
-	switch yes, no := c.yes[0]+c.yes[1], c.no[0]+c.no[1]; {
-	case c.lookup && c.no[0] > 0:
-		return fmt.Errorf("%d items that were added are reported absent", c.no[0])
-	case c.lookup && tooMany(c.yes[1], c.no[1]):
-		return fmt.Errorf("%d of %d absent items are reported present", c.yes[1], c.yes[1]+c.no[1])
-	case !c.lookup && no > 0 && (c.filter != bloom || tooMany(no, yes)):
-		return fmt.Errorf("%d of %d new items were not added", no, yes+no)
+func (f filter) judge(w workload, checkers []checker) error {
+	var yes, no [2]int
+	for _, c := range checkers {
+		for parity := range 2 {
+			yes[parity] += c.(*filterChecker).yes[parity]
+			no[parity] += c.(*filterChecker).no[parity]
+		}
+	}
+	switch notAdded, items := no[0]+no[1], no[0]+no[1]+yes[0]+yes[1]; {
+	case w.lookup && no[0] > 0:
+		return fmt.Errorf("%d items that were added are reported absent", no[0])
+	case w.lookup && float64(yes[1]) > maxFalsePositives*float64(yes[1]+no[1]):
+		return fmt.Errorf("%d of %d absent items are reported present", yes[1], yes[1]+no[1])
+	case !w.lookup && notAdded > 0 && (f != bloom || float64(notAdded) > maxFalsePositives*float64(items)):
+		return fmt.Errorf("%d of %d new items were not added", notAdded, items)
 	}
 	return nil
 }

@@ -51,6 +51,8 @@ type dataType interface {
 	// command has itemTemplate for each item.
 	command(w workload) []string
 	newChecker(w workload) checker
+	// judge takes the checkers of all connections, for what no single reply shows.
+	judge(w workload, checkers []checker) error
 }
 
 // checker checks the replies of one connection. Items are numbered.
@@ -58,8 +60,6 @@ type checker interface {
 	// size is the length of the replies to the request that starts at an item.
 	size(first int) int
 	check(first int, replies []byte) error
-	// finish judges what no single reply shows.
-	finish() error
 }
 
 // workload is one row. Adds are of new items. Of lookups, every other one is of an absent item.

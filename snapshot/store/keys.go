@@ -51,7 +51,7 @@ func parseMark(value []byte) (m Mark, err error) {
 	if len(value) >= 4 && be.Uint32(value) > formatVersion {
 		return m, fmt.Errorf("format version %d needs a newer ffkv", be.Uint32(value))
 	}
-	if len(value) != 4+binary.Size(m) {
+	if len(value) != 4+binary.Size(m) || be.Uint32(value) != formatVersion {
 		return m, ErrMalformed
 	}
 	_, err = binary.Decode(value[4:], be, &m)

@@ -3,6 +3,7 @@ package store
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -79,5 +80,15 @@ func TestCheckpointOfManyFilesLoadsWhole(t *testing.T) {
 	}
 	if got.mark != mark || !slices.Equal(got.lines, want) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestMarkOfAnotherVersionIsRefused(t *testing.T) {
+	for version, want := range map[uint32]string{0: ErrMalformed.Error(), formatVersion + 1: "needs a newer ffkv"} {
+		value := Mark{}.append(nil)
+		be.PutUint32(value, version)
+		if _, err := parseMark(value); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("version %d: got %v", version, err)
+		}
 	}
 }
