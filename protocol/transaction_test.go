@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/ffkv/ffkv/engine"
+	"github.com/ffkv/ffkv/filters"
 )
 
 func TestWatchSeesEveryKindOfChangeAndNothingElse(t *testing.T) {
@@ -84,6 +86,32 @@ func TestCommandsThatLockForThemselvesWorkInATransaction(t *testing.T) {
 		t.Errorf("after a power loss: got %s, want %s", got, want)
 	}
 	s.expect(t, "MULTI \n SAVE => -ERR Command not allowed inside a transaction \n EXEC => -EXECABORT Transaction discarded because of previous errors.")
+}
+
+// The log is synced in the middle of the transaction, where EXPIRE reads the clock.
+func TestACrashKeepsAllOfATransactionOrNone(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	var midway atomic.Pointer[func()]
+	s := newTestSession(t, engine.Options{FS: fs, Dir: "/data", Clock: func() filters.Instant {
+		if crash := midway.Swap(nil); crash != nil {
+			(*crash)()
+		}
+		return filters.Instant{}
+	}})
+	requireKeys := func(synced *session, want string) {
+		if err := synced.db.Wait(); err != nil {
+			t.Fatal(err)
+		}
+		restarted := newTestSession(t, engine.Options{FS: fs.CrashClone(vfs.CrashCloneCfg{}), Dir: "/data"})
+		restarted.expect(t, "EXISTS earlier => :1 \n EXISTS filter ids => "+want)
+	}
+	other := newSession(s.server)
+	other.say("SET earlier v")
+	midway.Store(new(func() { requireKeys(other, ":0") }))
+	s.say("MULTI", "CF.ADD filter a", "EXPIRE missing 1", "SADD ids a", "EXEC")
+	if requireKeys(s, ":2"); midway.Load() != nil {
+		t.Error("no crash came midway")
+	}
 }
 
 func TestQueuedCommandsOutliveTheirRequest(t *testing.T) {
