@@ -24,7 +24,7 @@ func (tx *Tx) Deadline(key []byte) (deadline Time, exists bool) {
 // future. It reports whether the key existed.
 func (tx *Tx) Expire(key []byte, deadline Time) bool {
 	at := tx.findToWrite(key)
-	if at.o == nil || deadline <= max(tx.Now(), 0) {
+	if at.o == nil || tx.hasPassed(deadline) {
 		return tx.delete(at)
 	}
 	tx.setDeadline(at, deadline)
@@ -48,7 +48,9 @@ func (tx *Tx) setDeadline(at *spot, deadline Time) {
 	tx.log(opDeadline, at, tx.scratch)
 }
 
-func (tx *Tx) hasExpired(o *object) bool { return o.deadline != Never && o.deadline <= tx.Now() }
+func (tx *Tx) hasPassed(deadline Time) bool { return deadline <= max(tx.Now(), 0) }
+
+func (tx *Tx) hasExpired(o *object) bool { return o.deadline != Never && tx.hasPassed(o.deadline) }
 
 // isDue reports whether a shard may have a key that has expired.
 func (tx *Tx) isDue(s *shard) bool {
@@ -63,8 +65,9 @@ func (tx *Tx) mayMeetExpired(keys [][]byte) bool {
 		return false
 	}
 	for _, key := range keys {
+		hash := e.seed.hash(key)
 		for db := range Databases {
-			if o := e.peek(db, key); o != nil && tx.hasExpired(o) {
+			if o := e.peek(db, hash, key); o != nil && tx.hasExpired(o) {
 				return true
 			}
 		}

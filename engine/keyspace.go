@@ -95,9 +95,9 @@ func (k *keyspace) locate(at *spot, db int, hash uint64, name []byte) {
 }
 
 // peek does not heed deadlines either.
-func (k *keyspace) peek(db int, name []byte) *object {
+func (k *keyspace) peek(db int, hash uint64, name []byte) *object {
 	var at spot
-	k.locate(&at, db, k.seed.hash(name), name)
+	k.locate(&at, db, hash, name)
 	return at.o
 }
 

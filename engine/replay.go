@@ -88,16 +88,18 @@ func (a *applier) applyToFields(e entry) (fits bool, err error) {
 		}
 		a.items = append(a.items, item)
 	}
-	switch kind := a.tx.Kind(e.key); {
+	switch {
 	case e.op == opHashSet && len(a.items)%2 == 0:
 		_, err = a.tx.HashSet(e.key, a.items)
 		return true, err
 	case e.op == opSetAdd:
 		added, err := a.tx.SetAdd(e.key, a.items)
 		return !slices.Contains(added, false), err
-	case e.op == opRemoveFields && (kind == Hash || kind == Set):
-		removed, err := a.tx.RemoveFields(e.key, kind, a.items)
-		return !slices.Contains(removed, false), err
+	case e.op == opRemoveFields:
+		if kind := a.tx.Kind(e.key); kind == Hash || kind == Set {
+			removed, err := a.tx.RemoveFields(e.key, kind, a.items)
+			return !slices.Contains(removed, false), err
+		}
 	}
 	return false, nil
 }

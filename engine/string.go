@@ -33,7 +33,7 @@ func (tx *Tx) Set(key, value []byte, deadline Time) error {
 	switch {
 	case len(value) > MaxStringBytes:
 		return ErrStringTooLong
-	case deadline != Never && deadline != KeepDeadline && deadline <= max(tx.Now(), 0):
+	case deadline != Never && deadline != KeepDeadline && tx.hasPassed(deadline):
 		tx.delete(at)
 		return nil
 	case at.o == nil:

@@ -173,7 +173,7 @@ func (e *Engine) notifyFlush(db int) {
 			continue
 		}
 		for name, list := range w.snapshot() {
-			if name.db == db && e.peek(db, []byte(name.name)) != nil {
+			if key := []byte(name.name); name.db == db && e.peek(db, e.seed.hash(key), key) != nil {
 				list.remove(name, w, &Change{Key: name.name})
 			}
 		}

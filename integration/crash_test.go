@@ -17,16 +17,13 @@ import (
 
 var itemsFile = flag.String("items", "", "file of items, one a line, to use instead of numbered ones")
 
-func testItems(t *testing.T) (items []string) {
+func testItems(t *testing.T) []string {
 	if *itemsFile != "" {
 		text, err := os.ReadFile(*itemsFile)
 		noError(t, err)
 		return strings.Split(strings.TrimSpace(string(text)), "\n")
 	}
-	for i := range 400_000 {
-		items = append(items, fmt.Sprint("user:", i))
-	}
-	return items
+	return someItems(400_000)
 }
 
 // filter is one kind of filter through go-redis's own commands for it.

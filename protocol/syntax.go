@@ -34,8 +34,10 @@ var keyNames = []string{"key", "newkey", "source", "destination"}
 // syntaxReader is the words that are left.
 type syntaxReader []string
 
+var bracketsApart = strings.NewReplacer("[", "[ ", "]", " ]", "<", "< ", ">", " >")
+
 func parseSyntax(syntax string) []parameter {
-	r := syntaxReader(strings.Fields(strings.NewReplacer("[", "[ ", "]", " ]", "<", "< ", ">", " >").Replace(syntax)))
+	r := syntaxReader(strings.Fields(bracketsApart.Replace(syntax)))
 	return r.sequence()
 }
 

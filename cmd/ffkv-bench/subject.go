@@ -87,9 +87,7 @@ func (s *subject) numbers(command string, fields map[string]*float64) error {
 // many came before the first refusal.
 func (s *subject) batch(command []string, first, n int) (yes, intact int, err error) {
 	s.request.Array(len(command) + n)
-	for _, arg := range command {
-		s.request.BulkString(arg)
-	}
+	s.request.BulkStrings(command...)
 	for i := range n {
 		s.item = s.items.append(s.item[:0], first+i)
 		s.request.Bulk(s.item)
