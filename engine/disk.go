@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"sync/atomic"
 	"time"
-
-	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/ffkv/ffkv/snapshot/store"
 	"github.com/ffkv/ffkv/wal"
@@ -45,23 +42,16 @@ func (d *disk) hasten(bytes uint64) {
 }
 
 func (e *Engine) openDisk() (err error) {
-	files, dir := e.opts.FS, e.opts.Dir
-	logOpts := wal.Options{
-		FS: files, Dir: files.PathJoin(dir, "wal"), Deferred: e.opts.Durability == EverySec,
-		SegmentSize: int64(min(e.opts.CheckpointWALBytes, DefaultCheckpointWALBytes) / 4),
-		OnFailure:   func(err error) { e.failed <- err },
-	}
-	storeOpts := store.Options{
-		FS: files, Dir: files.PathJoin(dir, "checkpoint"), Logger: e.opts.Logger.Named("pebble"), OnFatal: e.opts.OnFatal,
-	}
-	if e.opts.MustExist && missing(files, logOpts.Dir) && missing(files, storeOpts.Dir) {
-		return fmt.Errorf("%s: %w", dir, ErrNoData)
+	dir := layoutOf(e.opts)
+	dir.log.OnFailure = func(err error) { e.failed <- err }
+	if e.opts.MustExist && dir.isEmpty() {
+		return fmt.Errorf("%s: %w", e.opts.Dir, ErrNoData)
 	}
 	d := &disk{wake: make(chan struct{}, 1)}
-	if d.lock, err = lockDir(files, dir); err != nil {
+	if d.lock, err = lockDir(e.opts.FS, e.opts.Dir); err != nil {
 		return err
 	}
-	if err := e.recover(d, logOpts, storeOpts); err != nil {
+	if err := e.recover(d, dir); err != nil {
 		return errors.Join(err, d.close())
 	}
 	d.due.Store(uint64(d.checkpointed) + e.opts.CheckpointWALBytes)
@@ -70,43 +60,49 @@ func (e *Engine) openDisk() (err error) {
 	return nil
 }
 
-// recover reads and checks everything before it changes anything.
-func (e *Engine) recover(d *disk, logOpts wal.Options, storeOpts store.Options) error {
-	started := time.Now()
+// readDisk fills the keyspace from the checkpoint, whose mark is nil if there is
+// none, and then in the given epoch from the log. It changes no file.
+func (e *Engine) readDisk(dir layout, epoch uint32) (*store.Mark, *wal.Recovered, error) {
 	replay := e.newApplier()
 	defer replay.finish()
-	restored := restorer{tx: &replay.tx, waiting: map[uint64]*object{}}
-	if err := store.Load(storeOpts, &restored); err != nil {
-		return err
+	restored := newRestorer(&replay.tx)
+	if err := store.Load(dir.store, restored); err != nil {
+		return nil, nil, err
 	}
-	mark := cmp.Or(restored.mark, new(e.mark(0)))
-	e.epoch, d.checkpointed = 1, wal.Position(mark.Position)
+	e.epoch = epoch
+	recovered, err := wal.Replay(dir.log, wal.Position(cmp.Or(restored.mark, new(store.Mark)).Position), replay.apply)
+	return restored.mark, recovered, err
+}
 
-	recovered, err := wal.Replay(logOpts, d.checkpointed, replay.apply)
+// recover reads and checks everything before it changes anything.
+func (e *Engine) recover(d *disk, dir layout) error {
+	started, empty := time.Now(), e.mark(0)
+	stored, recovered, err := e.readDisk(dir, 1)
 	// The log is made before the store, so a store without one has lost it.
-	if errors.Is(err, wal.ErrNoLog) && missing(storeOpts.FS, storeOpts.Dir) {
-		if err = makeDir(logOpts.FS, logOpts.Dir); err == nil {
-			recovered, err = wal.Create(logOpts)
+	if errors.Is(err, wal.ErrNoLog) && missing(dir.store.FS, dir.store.Dir) {
+		if err = makeDir(dir.log.FS, dir.log.Dir); err == nil {
+			recovered, err = wal.Create(dir.log)
 		}
 	}
 	if err != nil {
 		return err
 	}
+	mark := cmp.Or(stored, &empty)
+	d.checkpointed = wal.Position(mark.Position)
 
-	replay.tx.recount.commit(&e.counters)
 	if d.log, err = recovered.Open(); err != nil {
 		return err
 	}
 	if recovered.TornBytes > 0 {
 		e.opts.Logger.Warn("dropped the unsynced tail of the log", "bytes", recovered.TornBytes)
 	}
-	if err := makeDir(storeOpts.FS, storeOpts.Dir); err != nil {
+	if err := makeDir(dir.store.FS, dir.store.Dir); err != nil {
 		return err
 	}
-	if d.store, err = store.Open(storeOpts, *mark); err != nil {
+	if d.store, err = store.Open(dir.store, *mark); err != nil {
 		return err
 	}
-	if restored.mark == nil {
+	if stored == nil {
 		// An empty checkpoint fixes the seed, so that a scan can go on after a crash.
 		if err := d.store.Write(*mark, func(*store.Checkpoint, int) error { return nil }); err != nil {
 			return err
@@ -137,40 +133,4 @@ func (d *disk) close() (err error) {
 		d.store = nil
 	}
 	return errors.Join(err, d.lock.Close())
-}
-
-func lockDir(files vfs.FS, dir string) (io.Closer, error) {
-	if err := makeDir(files, dir); err != nil {
-		return nil, err
-	}
-	lock, err := files.Lock(files.PathJoin(dir, "LOCK"))
-	// Failing to open the lock file is a PathError; failing to lock it is not.
-	if opening := new(fs.PathError); err != nil && !errors.As(err, &opening) {
-		return nil, fmt.Errorf("data directory %s is %w (%w)", dir, ErrLocked, err)
-	}
-	return lock, err
-}
-
-func missing(files vfs.FS, path string) bool {
-	_, err := files.Stat(path)
-	return errors.Is(err, fs.ErrNotExist)
-}
-
-// makeDir makes a directory and its missing parents, private to their owner.
-// It is durable afterwards, even if someone else has only just made it.
-func makeDir(files vfs.FS, dir string) error {
-	parent := files.PathDir(files.PathJoin(dir))
-	if parent != dir && missing(files, parent) {
-		if err := makeDir(files, parent); err != nil {
-			return err
-		}
-	}
-	if err := files.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	// A service may be given a directory whose parent it cannot read.
-	if err := wal.SyncDir(files, parent); !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	return nil
 }

@@ -15,7 +15,7 @@ var ErrStaleIterator = errors.New("iterator names no open dump of this key: " +
 // dump is a frozen filter on its way out.
 type dump struct {
 	id      uint64
-	key     keyName
+	key     KeyName
 	kind    filters.Kind
 	pages   int
 	view    *filters.View

@@ -99,15 +99,19 @@ type Engine struct {
 
 	// checkpointing lets one checkpoint run at a time.
 	checkpointing sync.Mutex
-	// importing is shared by the calls of loads, so that no cut falls between an
+	// importing is shared by the calls of loads and imports, so that no cut falls between an
 	// import's records. It is taken before any lease or key.
 	importing sync.RWMutex
 	statusMu  sync.Mutex
 	status    CheckpointStatus
 
-	dumps    leases[int64, *dump]
-	loads    leases[keyName, *load]
-	sessions sync.Pool
+	dumps   leases[int64, *dump]
+	loads   leases[KeyName, *load]
+	exports leases[uint64, *export] // by session
+	imports leases[uint64, *importer]
+
+	sessions    sync.Pool
+	lastSession atomic.Uint64
 
 	quit       chan struct{}
 	background sync.WaitGroup
@@ -115,6 +119,14 @@ type Engine struct {
 
 // Open recovers the data directory, or starts an empty one.
 func Open(opts Options) (*Engine, error) {
+	if opts.Dir == "" {
+		return open(opts, func(*Engine) error { return nil })
+	}
+	return open(opts, (*Engine).openDisk)
+}
+
+// open starts an engine with the keys that fill gives it.
+func open(opts Options, fill func(*Engine) error) (*Engine, error) {
 	e := &Engine{opts: opts.withDefaults(), failed: make(chan error, 1), quit: make(chan struct{})}
 	e.seed, e.status.Last = hashSeed(rand.Uint64()), time.Now()
 	e.watchers.active = map[*Watcher]bool{}
@@ -125,13 +137,14 @@ func Open(opts Options) (*Engine, error) {
 		e.due[i].Store(endOfTime)
 	}
 	budget := max(minTransferBudget, 4*e.opts.MaxFilterBytes)
-	e.dumps.init("dumps", budget)
-	e.loads.init("loads", budget)
-	if e.opts.Dir != "" {
-		if err := e.openDisk(); err != nil {
-			e.releaseAll()
-			return nil, err
-		}
+	e.dumps.init("dumps", maxTransfers, budget)
+	e.loads.init("loads", maxTransfers, budget)
+	e.exports.init("exports", maxExports, 0)
+	e.imports.init("imports", maxExports, 0)
+	if err := fill(e); err != nil {
+		e.background.Wait()
+		e.releaseAll()
+		return nil, err
 	}
 	// What expired while the engine was closed is gone before anyone can count it.
 	sweeper := e.NewSession()
@@ -171,6 +184,8 @@ func (e *Engine) Close() error {
 	e.background.Wait()
 	e.dumps.close()
 	e.loads.close()
+	e.exports.close()
+	e.imports.close()
 	defer e.releaseAll()
 	if e.disk == nil {
 		return nil

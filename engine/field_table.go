@@ -92,6 +92,10 @@ func (t *fieldTable) remove(name []byte) {
 func (t *fieldTable) bytes() uint64 { return t.size }
 func (t *fieldTable) release()      {}
 
+func (t *fieldTable) image() valueImage {
+	return fieldsImage{Fields{table: &fieldTable{fields: t.fields.Clone()}}}
+}
+
 func (t *fieldTable) clone(e *Engine) (body, error) {
 	clone := e.newFieldTable()
 	if clone.fields, clone.size = t.fields.Clone(), t.size; clone.changed != nil {

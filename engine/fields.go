@@ -183,14 +183,19 @@ func (tx *Tx) putField(at *spot, kind Kind, items [][]byte) (added bool) {
 		tx.create(at, kind, min(packedSize(name, value), maxSmall))
 	}
 	tx.touch(at)
-	f := at.o.fields()
+	return tx.engine.putField(at.o, name, value)
+}
+
+// putField gives a hash or a set a body once it needs one.
+func (e *Engine) putField(o *object, name, value []byte) (added bool) {
+	f := o.fields()
 	if f.table == nil {
-		if added, fits := at.o.putPacked(name, value); fits {
+		if added, fits := o.putPacked(name, value); fits {
 			return added
 		}
-		f.table = tx.engine.newFieldTable()
+		f.table = e.newFieldTable()
 		f.packed.each(func(name, value []byte) { f.table.put(name, value) })
-		tx.setBody(at, f.table)
+		e.setBody(o, f.table)
 	}
 	return f.table.put(name, value)
 }

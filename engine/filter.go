@@ -37,7 +37,7 @@ func (at *spot) checkVacant(kind filters.Kind) error {
 // putFilter gives a vacant key its filter.
 func (tx *Tx) putFilter(at *spot, f filters.Filter) {
 	tx.create(at, Kind(f.Kind()), 0)
-	tx.setBody(at, &filterBody{filter: f})
+	tx.engine.setBody(at.o, &filterBody{filter: f})
 }
 
 func (tx *Tx) reserve(key []byte, kind filters.Kind, newFilter filterMaker) error {

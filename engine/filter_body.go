@@ -27,6 +27,8 @@ func (b *filterBody) freeze() delta {
 	return filterDelta{b, filters.FreezeChanges(b.filter, b.unsaved)}
 }
 
+func (b *filterBody) image() valueImage { return filterImage{filters.Freeze(b.filter)} }
+
 func (b *filterBody) release() {
 	if b.filter != nil { // A damaged header leaves none.
 		b.filter.Release()

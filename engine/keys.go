@@ -62,7 +62,7 @@ func (tx *Tx) Rename(from, to []byte, replace bool) (bool, error) {
 // reports whether it did: a key that is taken is given up only with replace.
 func (tx *Tx) Copy(from []byte, db int, to []byte, replace bool) (copied bool, err error) {
 	switch {
-	case db < 0 || db >= Databases:
+	case !validDatabase(db):
 		return false, ErrNoDatabase
 	case db == tx.db && string(from) == string(to):
 		return false, ErrSameKey
@@ -79,7 +79,7 @@ func (tx *Tx) Copy(from []byte, db int, to []byte, replace bool) (copied bool, e
 	}
 	tx.delete(dest)
 	if tx.createLike(dest, source.o); clone != nil {
-		tx.setBody(dest, clone)
+		tx.engine.setBody(dest.o, clone)
 	}
 	if d := tx.engine.disk; d != nil {
 		d.hasten(dest.o.valueBytes()) // The record is short, but replay copies it all again.
@@ -104,13 +104,13 @@ func (tx *Tx) Flush(db int) {
 	tx.require(Write)
 	e := tx.engine
 	e.notifyFlush(db)
-	var spaces []*space
+	spaces := map[*shard]*space{}
 	for i := range shardCount {
 		if s := tx.shard(i); s.spaces[db] != nil {
-			spaces, s.spaces[db] = append(spaces, s.spaces[db]), nil
+			spaces[s], s.spaces[db] = s.spaces[db], nil
 		}
 	}
-	if spaces == nil {
+	if len(spaces) == 0 {
 		return
 	}
 	e.generations[db]++
@@ -121,8 +121,8 @@ func (tx *Tx) Flush(db int) {
 		// A checkpoint that is under way may still read them.
 		e.checkpointing.Lock()
 		defer e.checkpointing.Unlock()
-		for _, s := range spaces {
-			s.release()
+		for shard, s := range spaces {
+			s.letGo(shard, func() { s.flushed = true })
 		}
 	})
 }

@@ -58,13 +58,17 @@ type space struct {
 	keys    ordered.Table[*object]
 	timers  timers
 	changes changes
+	views   []*spaceView // of the snapshots that have yet to read it
+	flushed bool         // only the views still need it
 }
 
-// keyName tells a key from all others.
-type keyName struct {
-	db   int
-	name string
+// KeyName tells a key from all others.
+type KeyName struct {
+	DB   int
+	Name string
 }
+
+func validDatabase(db int) bool { return db >= 0 && db < Databases }
 
 // hashSeed is a data directory's own, so that nobody can pick names that collide.
 type hashSeed uint64
@@ -115,9 +119,17 @@ func (s *space) release() {
 		return
 	}
 	for _, o := range s.keys.From(0) {
-		if o.body != nil {
-			o.body.release()
-		}
+		o.release()
+	}
+}
+
+// letGo runs a function under the shard's lock, and releases the space if that was its last user.
+func (s *space) letGo(shard *shard, leave func()) {
+	shard.mu.Lock()
+	leave()
+	unused := s.flushed && len(s.views) == 0
+	if shard.mu.Unlock(); unused {
+		s.release()
 	}
 }
 

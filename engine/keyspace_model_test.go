@@ -34,7 +34,7 @@ type keyspaceModel struct {
 	clock  *testClock
 	fs     *vfs.MemFS
 	db     testDB
-	want   map[keyName]modelValue
+	want   map[KeyName]modelValue
 	// meddling is whether a checkpoint's files bring writes, and perhaps a failure.
 	meddling bool
 }
@@ -43,9 +43,7 @@ func TestKeyspaceAgreesWithItsModelThroughCheckpointsAndCrashes(t *testing.T) {
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			m := &keyspaceModel{T: t, random: rand.New(rand.NewPCG(seed, 0)), clock: newTestClock(), fs: vfs.NewCrashableMem()}
-			m.want = map[keyName]modelValue{}
-			m.open()
+			m := newKeyspaceModel(t, seed)
 			for range 300 {
 				m.writeSome(m.pickSize(6, 50))
 				switch m.random.IntN(5) {
@@ -56,15 +54,26 @@ func TestKeyspaceAgreesWithItsModelThroughCheckpointsAndCrashes(t *testing.T) {
 					}
 					m.meddling = false
 				case 3:
-					m.compare("before a crash")
-					m.fs = m.fs.CrashClone(vfs.CrashCloneCfg{})
-					noError(t, m.db.Close())
-					m.open()
-					m.compare("after a crash")
+					m.crash()
 				}
 			}
 		})
 	}
+}
+
+func newKeyspaceModel(t *testing.T, seed uint64) *keyspaceModel {
+	m := &keyspaceModel{T: t, random: rand.New(rand.NewPCG(seed, 0)), clock: newTestClock(), fs: vfs.NewCrashableMem()}
+	m.want = map[KeyName]modelValue{}
+	m.open()
+	return m
+}
+
+func (m *keyspaceModel) crash() {
+	m.compare("before a crash")
+	m.fs = m.fs.CrashClone(vfs.CrashCloneCfg{})
+	noError(m, m.db.Close())
+	m.open()
+	m.compare("after a crash")
 }
 
 func (m *keyspaceModel) open() {
@@ -78,8 +87,8 @@ func (m *keyspaceModel) open() {
 	})})
 }
 
-func (m *keyspaceModel) pickKey() keyName {
-	return keyName{m.random.IntN(2) * 15, strings.Repeat("k", m.random.IntN(6))}
+func (m *keyspaceModel) pickKey() KeyName {
+	return KeyName{m.random.IntN(2) * 15, strings.Repeat("k", m.random.IntN(6))}
 }
 
 func (m *keyspaceModel) pickSize(small, large int) int {
@@ -98,9 +107,9 @@ func (m *keyspaceModel) writeSome(transactions int) {
 		m.clock.millis.Add(m.random.Int64N(4))
 		m.db.everything(func(tx *Tx) {
 			for range 1 + m.random.IntN(3) {
-				maps.DeleteFunc(m.want, func(_ keyName, v modelValue) bool { return v.deadline != Never && v.deadline <= m.clock.now() })
+				maps.DeleteFunc(m.want, func(_ KeyName, v modelValue) bool { return v.deadline != Never && v.deadline <= m.clock.now() })
 				key := m.pickKey()
-				noError(m, tx.Select(key.db))
+				noError(m, tx.Select(key.DB))
 				if m.random.IntN(4) == 0 {
 					m.changeKey(tx, key)
 				} else {
@@ -111,14 +120,14 @@ func (m *keyspaceModel) writeSome(transactions int) {
 	}
 }
 
-func (m *keyspaceModel) changeKey(tx *Tx, key keyName) {
+func (m *keyspaceModel) changeKey(tx *Tx, key KeyName) {
 	v, exists := m.want[key]
-	name, other, replace := []byte(key.name), m.pickKey(), m.random.IntN(2) == 0
+	name, other, replace := []byte(key.Name), m.pickKey(), m.random.IntN(2) == 0
 	var did, should bool
 	switch action := m.random.IntN(40); {
 	case action == 0:
-		tx.Flush(key.db)
-		maps.DeleteFunc(m.want, func(k keyName, _ modelValue) bool { return k.db == key.db })
+		tx.Flush(key.DB)
+		maps.DeleteFunc(m.want, func(k KeyName, _ modelValue) bool { return k.DB == key.DB })
 	case action < 6:
 		did, should = tx.Delete(name), exists
 		delete(m.want, key)
@@ -133,14 +142,14 @@ func (m *keyspaceModel) changeKey(tx *Tx, key keyName) {
 			m.want[key] = v
 		}
 	case action < 30:
-		other.db = key.db
-		did, _ = tx.Rename(name, []byte(other.name), replace)
+		other.DB = key.DB
+		did, _ = tx.Rename(name, []byte(other.Name), replace)
 		if should = exists && other != key && (replace || m.want[other].kind == None); should {
 			delete(m.want, key)
 			m.want[other] = v
 		}
 	default:
-		did, _ = tx.Copy(name, other.db, []byte(other.name), replace)
+		did, _ = tx.Copy(name, other.DB, []byte(other.Name), replace)
 		if should = exists && other != key && (replace || m.want[other].kind == None); should {
 			v.fields = maps.Clone(v.fields)
 			m.want[other] = v
@@ -151,8 +160,8 @@ func (m *keyspaceModel) changeKey(tx *Tx, key keyName) {
 	}
 }
 
-func (m *keyspaceModel) changeValue(tx *Tx, key keyName) {
-	v, name := m.want[key], []byte(key.name)
+func (m *keyspaceModel) changeValue(tx *Tx, key KeyName) {
+	v, name := m.want[key], []byte(key.Name)
 	if v.kind == None {
 		v = modelValue{kind: []Kind{Cuckoo, String, Hash, Set}[m.random.IntN(4)], fields: map[string]string{}}
 	}
@@ -204,7 +213,7 @@ func (m *keyspaceModel) changeValue(tx *Tx, key keyName) {
 	}
 }
 
-func readValue(tx *Tx, name []byte, kind Kind) (v modelValue, err error) {
+func readModelValue(tx *Tx, name []byte, kind Kind) (v modelValue, err error) {
 	v = modelValue{kind: kind, fields: map[string]string{}}
 	v.deadline, _ = tx.Deadline(name)
 	switch kind {
@@ -231,21 +240,21 @@ func readValue(tx *Tx, name []byte, kind Kind) (v modelValue, err error) {
 }
 
 func (m *keyspaceModel) compare(when string) {
-	got := map[keyName]modelValue{}
+	got := map[KeyName]modelValue{}
 	m.db.everything(func(tx *Tx) {
 		for db := range Databases {
 			noError(m, tx.Select(db))
 			tx.Keys(func(name []byte, kind Kind) {
-				v, err := readValue(tx, name, kind)
-				got[keyName{db, string(name)}] = v
+				v, err := readModelValue(tx, name, kind)
+				got[KeyName{db, string(name)}] = v
 				noError(m, err)
 			})
 		}
 	})
 	var counted [Databases]Census
 	for key, v := range got {
-		if counted[key.db].Keys++; v.deadline != Never {
-			counted[key.db].Expiring++
+		if counted[key.DB].Keys++; v.deadline != Never {
+			counted[key.DB].Expiring++
 		}
 	}
 	if census, err := m.db.NewSession().Census(); census != counted || err != nil {

@@ -20,20 +20,24 @@ const (
 	maxFinished = 4096
 )
 
-// ErrTooManyTransfers is the error of starting a dump or a load beyond their bounds.
+// maxExports bounds exports, each of which may come to hold a copy of every key, and separately imports.
+const maxExports = 8
+
+// ErrTooManyTransfers is the error of starting a transfer beyond their bounds.
 var ErrTooManyTransfers = errors.New("too many open transfers")
 
-// transfer is the state of a dump or a load between calls.
+// transfer is the state of a dump, a load, an export or an import between calls.
 type transfer interface {
 	// free gives up its memory. It may be called twice.
 	free()
 }
 
-// leases holds transfers that belong to no connection, and so must be bounded
+// leases holds transfers, which a client may walk away from, and bounds them
 // in number, memory and idle time.
 type leases[K comparable, T transfer] struct {
 	what   string
-	budget uint64
+	most   int
+	budget uint64 // 0 for transfers that declare no bytes
 
 	// mu guards the fields below, and is taken after a lease's own.
 	mu       sync.Mutex
@@ -55,8 +59,8 @@ type lease[K comparable, T transfer] struct {
 	finished, ended bool
 }
 
-func (ls *leases[K, T]) init(what string, budget uint64) {
-	ls.what, ls.budget, ls.byKey = what, budget, map[K]*lease[K, T]{}
+func (ls *leases[K, T]) init(what string, most int, budget uint64) {
+	ls.what, ls.most, ls.budget, ls.byKey = what, most, budget, map[K]*lease[K, T]{}
 }
 
 // start admits a transfer that may come to hold so many bytes, in place of
@@ -85,9 +89,13 @@ func (ls *leases[K, T]) admit(l *lease[K, T]) (previous *lease[K, T], err error)
 		return nil, ErrClosed
 	case ls.byKey[l.key] != nil:
 		return ls.byKey[l.key], nil
-	case ls.open >= maxTransfers, ls.open > 0 && ls.bytes+l.bytes > ls.budget:
-		return nil, fmt.Errorf("%w: %s are limited to %d and %s at a time; each ends when it is done, or idle for %v",
-			ErrTooManyTransfers, ls.what, maxTransfers, humanize.IBytes(ls.budget), transferIdleTime)
+	case ls.open >= ls.most, ls.open > 0 && ls.bytes+l.bytes > ls.budget:
+		limit := fmt.Sprint(ls.most)
+		if ls.budget > 0 {
+			limit += " and " + humanize.IBytes(ls.budget)
+		}
+		return nil, fmt.Errorf("%w: %s are limited to %s at a time; each ends when it is done, or idle for %v",
+			ErrTooManyTransfers, ls.what, limit, transferIdleTime)
 	}
 	ls.byKey[l.key], ls.open, ls.bytes = l, ls.open+1, ls.bytes+l.bytes
 	l.idle = time.AfterFunc(transferIdleTime, func() { ls.end(l) })
@@ -97,9 +105,7 @@ func (ls *leases[K, T]) admit(l *lease[K, T]) (previous *lease[K, T], err error)
 // use calls fn on the transfer under key, if there is one. Once fn reports
 // that it is finished, the transfer is freed, and remembered for a while.
 func (ls *leases[K, T]) use(key K, fn func(T) (finished bool)) {
-	ls.mu.Lock()
-	l := ls.byKey[key]
-	ls.mu.Unlock()
+	l := ls.find(key)
 	if l == nil {
 		return
 	}
@@ -135,6 +141,19 @@ func (ls *leases[K, T]) finish(l *lease[K, T]) (forgotten *lease[K, T]) {
 		forgotten, ls.finished = ls.finished[0], ls.finished[1:]
 	}
 	return forgotten
+}
+
+// cancel ends the transfer under key, if there is one.
+func (ls *leases[K, T]) cancel(key K) {
+	if l := ls.find(key); l != nil {
+		ls.end(l)
+	}
+}
+
+func (ls *leases[K, T]) find(key K) *lease[K, T] {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	return ls.byKey[key]
 }
 
 func (ls *leases[K, T]) end(l *lease[K, T]) {

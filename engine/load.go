@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 
 	"github.com/ffkv/ffkv/filters"
 	"github.com/ffkv/ffkv/snapshot/ffkf"
@@ -16,9 +14,6 @@ var (
 		"a load ends when it is done or idle, or at a restart; start again from the first chunk")
 	ErrWrongIterator = errors.New("iterator is not the one that SCANDUMP returned with this chunk")
 )
-
-// stagedPagesPerWait keeps an import's part of the log's buffer near 1 MiB.
-const stagedPagesPerWait = 12
 
 // load is a filter on its way in.
 type load struct {
@@ -125,49 +120,12 @@ func (s *Session) commitLoad(key []byte, l *load, it ffkf.Iterator) error {
 	if l.decoder = nil; err != nil {
 		return err
 	}
-	if l.body, err = s.install(key, f); err != nil {
-		f.Release()
-		return err
-	}
-	l.committedBy, s.mustSync = it, true
-	return nil
-}
-
-// install logs a filter page by page, without locking the key, and then makes
-// it appear with one small record. Replay drops pages that none follows.
-func (s *Session) install(key []byte, f filters.Filter) (id uint64, err error) {
-	ticket := binary.LittleEndian.AppendUint64(nil, rand.Uint64())
-	if d := s.tx.engine.disk; d != nil {
-		if err := d.stage(ticket, f); err != nil {
-			return 0, err
-		}
-	}
-	err = s.runOn(Write, key, func(tx *Tx) error {
-		at := tx.findToWrite(key)
-		if err := at.checkVacant(f.Kind()); err != nil {
-			return err
-		}
-		tx.putFilter(at, f)
-		tx.log(opInstall, at, ticket)
-		id = at.o.body.identity().id
-		return nil
-	})
-	return id, err
-}
-
-func (d *disk) stage(ticket []byte, f filters.Filter) (err error) {
-	view := filters.Freeze(f)
-	defer view.Release()
-	encoder := ffkf.NewEncoder(view, binary.LittleEndian.Uint64(ticket))
-	var page, record []byte
-	for index := 0; index < encoder.Pages() && err == nil; index++ {
-		if page, err = encoder.AppendPage(page[:0], index); err != nil {
-			return err
-		}
-		record = entry{op: opStage, key: ticket, body: page}.append(record[:0])
-		if pos := d.append(record); (index+1)%stagedPagesPerWait == 0 {
-			err = d.log.Wait(pos)
-		}
+	o := newObject(key, Kind(l.kind), 0)
+	s.tx.engine.setBody(o, &filterBody{filter: f})
+	keys, id := looseKeys{newLooseKey(s.tx.db, o, Never)}, o.body.identity().id
+	err = s.install(keys, [][]byte{key}, func(tx *Tx) error { return tx.findToWrite(key).checkVacant(l.kind) })
+	if keys.release(); err == nil {
+		l.committedBy, l.body, s.mustSync = it, id, true
 	}
 	return err
 }

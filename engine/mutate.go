@@ -3,20 +3,30 @@ package engine
 // These are the steps that every change to a key is made of. They log nothing.
 
 // create gives a vacant spot a key, with room for a small value.
-func (tx *Tx) create(at *spot, kind Kind, room int) {
+func (tx *Tx) create(at *spot, kind Kind, room int) { tx.place(at, newObject(at.name, kind, room)) }
+
+// place gives a vacant spot an object of its name, which has no deadline.
+func (tx *Tx) place(at *spot, o *object) {
 	if at.space() == nil {
 		at.shard.spaces[at.db] = new(space)
 	}
-	at.o = newObject(at.name, kind, room)
-	at.space().keys.Put(at.hash, at.name, at.o)
+	at.o = o
+	at.space().keys.Put(at.hash, at.name, o)
 	tx.recount.add(at.db, 1, 0)
+	for _, view := range at.space().views {
+		view.exclude(at)
+	}
 	tx.touch(at)
 }
 
 // touch comes before every change to a key.
 func (tx *Tx) touch(at *spot) {
+	s := at.space()
+	for _, view := range s.views {
+		view.preserve(at.hash, at.o)
+	}
 	if at.o.epoch != tx.engine.epoch {
-		at.space().changes.add(at.o, tx.engine.epoch)
+		s.changes.add(at.o, tx.engine.epoch)
 	}
 }
 
@@ -26,6 +36,9 @@ func (tx *Tx) unlink(at *spot) {
 	tx.schedule(at, Never)
 	if tx.engine.epoch != 0 {
 		at.space().changes.forget(at.o)
+	}
+	for _, view := range at.space().views {
+		view.forget(at.o)
 	}
 	at.space().keys.Delete(at.hash, at.name)
 	tx.recount.add(at.db, -1, 0)
@@ -46,8 +59,8 @@ func (at *spot) dropBody() {
 	}
 }
 
-// setBody gives a key that has been touched, and has no body, a new one.
-func (tx *Tx) setBody(at *spot, b body) {
-	at.o.setSmall(nil)
-	*b.identity(), at.o.body = bodyIdentity{id: tx.engine.nextID.Add(1) - 1}, b
+// setBody gives an object that has no body a new one. If it is a key, it has been touched.
+func (e *Engine) setBody(o *object, b body) {
+	o.setSmall(nil)
+	*b.identity(), o.body = bodyIdentity{id: e.nextID.Add(1) - 1}, b
 }

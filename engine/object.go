@@ -52,6 +52,8 @@ type body interface {
 	bytes() uint64
 	// freeze returns what has changed since the last delta that was stored.
 	freeze() delta
+	// image returns the value as it is now. It counts as a write.
+	image() valueImage
 	// clone returns a copy, all of which counts as changed.
 	clone(e *Engine) (body, error)
 	// loader returns a function that fills an empty body from its stored parts, in order.
@@ -112,6 +114,12 @@ func (o *object) splice(from, to, length int) []byte {
 }
 
 func (o *object) setSmall(value []byte) { copy(o.splice(0, len(o.small()), len(value)), value) }
+
+func (o *object) release() {
+	if o.body != nil {
+		o.body.release()
+	}
+}
 
 // valueBytes may be called on nil.
 func (o *object) valueBytes() uint64 {

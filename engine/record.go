@@ -10,8 +10,8 @@ const (
 	opCreate       opcode = 1  // body: the header of an empty filter
 	opChange       opcode = 2  // body: the filter's changes
 	opDelete       opcode = 3  // also of a key that has expired
-	opStage        opcode = 4  // key: a ticket; body: an FFKF page of a filter on its way in
-	opInstall      opcode = 5  // body: the ticket of a staged filter, which appears at the key
+	opStage        opcode = 4  // key: a ticket; body: a page of a backup of keys that are on their way in
+	opInstall      opcode = 5  // key: the ticket of staged keys, which appear where their names are vacant
 	opDeadline     opcode = 6  // body: a Time
 	opRename       opcode = 7  // body: the name that the key had
 	opCopy         opcode = 8  // body: the database and the name of the copy
@@ -31,6 +31,33 @@ type entry struct {
 
 func (e entry) append(dst []byte) []byte {
 	return appendBytes(appendBytes(append(dst, byte(e.op), byte(e.db)), e.key), e.body)
+}
+
+// changes returns the key that an entry changes, and the one that its value
+// comes from. It is for the entries that have a key.
+func (e entry) changes() (key, source KeyName) {
+	switch named := (KeyName{e.db, string(e.key)}); {
+	case e.op == opRename:
+		return named, KeyName{e.db, string(e.body)}
+	case e.op == opCopy && len(e.body) > 0 && validDatabase(int(e.body[0])):
+		return KeyName{int(e.body[0]), string(e.body[1:])}, named
+	default:
+		return named, named
+	}
+}
+
+func eachEntry(record []byte, visit func(entry) error) error {
+	for len(record) > 0 {
+		e, rest, ok := cutEntry(record)
+		if !ok || !validDatabase(e.db) {
+			return errBadRecord
+		}
+		if err := visit(e); err != nil {
+			return err
+		}
+		record = rest
+	}
+	return nil
 }
 
 func cutEntry(record []byte) (e entry, rest []byte, ok bool) {

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/ffkv/ffkv/filters"
-	"github.com/ffkv/ffkv/snapshot/ffkf"
 )
 
 var errBadRecord = errors.New("record does not fit the keyspace")
@@ -19,40 +18,41 @@ type applier struct {
 	// tx has every key without locks. Its time is before any deadline.
 	tx     Tx
 	items  [][]byte
-	staged map[string]*ffkf.Decoder // by ticket
+	staged map[string]*keyDecoder // by ticket
 }
 
 func (e *Engine) newApplier() *applier {
-	a := &applier{tx: Tx{engine: e, access: Write, timed: true}, staged: map[string]*ffkf.Decoder{}}
+	a := &applier{tx: Tx{engine: e, access: Write, timed: true}, staged: map[string]*keyDecoder{}}
 	for i := range shardCount {
 		a.tx.hold(i)
 	}
 	return a
 }
 
-func (a *applier) apply(record []byte) error {
-	for len(record) > 0 {
-		e, rest, ok := cutEntry(record)
-		if !ok || a.tx.Select(e.db) != nil {
-			return errBadRecord
-		}
-		if fits, err := a.applyEntry(e); !fits || err != nil {
-			return fmt.Errorf("replay of operation %d: %w", e.op, cmp.Or(err, errBadRecord))
-		}
-		record = rest
+func (a *applier) apply(record []byte) error { return eachEntry(record, a.applyEntry) }
+
+func (a *applier) applyEntry(e entry) error {
+	a.tx.db = e.db
+	if fits, err := a.tryEntry(e); !fits || err != nil {
+		return fmt.Errorf("replay of operation %d: %w", e.op, cmp.Or(err, errBadRecord))
 	}
 	return nil
 }
 
-func (a *applier) applyEntry(e entry) (fits bool, err error) {
+func (a *applier) tryEntry(e entry) (fits bool, err error) {
 	tx := &a.tx
 	switch e.op {
-	case opCreate, opChange, opInstall:
+	case opCreate, opChange:
 		return a.applyToFilter(e)
 	case opHashSet, opSetAdd, opRemoveFields:
 		return a.applyToFields(e)
 	case opStage:
 		return true, a.stage(e)
+	case opInstall:
+		keys, whole := a.unstage(e)
+		tx.adopt(keys)
+		keys.release()
+		return whole, nil
 	case opDelete:
 		return tx.Delete(e.key), nil
 	case opDeadline:
@@ -106,48 +106,40 @@ func (a *applier) applyToFields(e entry) (fits bool, err error) {
 
 func (a *applier) applyToFilter(e entry) (fits bool, err error) {
 	at := a.tx.find(e.key)
-	var f filters.Filter
 	switch {
 	case e.op == opChange && at.o != nil && (at.o.kind == Bloom || at.o.kind == Cuckoo):
 		a.tx.touch(at)
 		return true, at.o.filter().Apply(&a.tx.batch, e.body)
 	case e.op == opCreate && at.o == nil:
 		builder, err := filters.NewBuilder(e.body, filters.NoLimit)
-		if err != nil {
-			return false, err
+		if err == nil {
+			a.tx.putFilter(at, builder.Filter())
 		}
-		f = builder.Filter()
-	case e.op == opInstall && at.o == nil && a.staged[string(e.body)] != nil:
-		f, err = a.staged[string(e.body)].Finish()
-		if delete(a.staged, string(e.body)); err != nil {
-			return false, err
-		}
-	default:
-		return false, nil
+		return true, err
 	}
-	a.tx.putFilter(at, f)
-	return true, nil
+	return false, nil
 }
 
 func (a *applier) stage(e entry) error {
-	page, err := ffkf.ParsePage(e.body)
-	if err != nil {
-		return err
+	if a.staged[string(e.key)] == nil {
+		a.staged[string(e.key)] = a.tx.engine.newKeyDecoder(filters.NoLimit)
 	}
-	if decoder := a.staged[string(e.key)]; decoder != nil {
-		_, err = decoder.Add(page)
-		return err
-	}
-	decoder, err := ffkf.NewDecoder(page, filters.NoLimit)
-	if err == nil {
-		a.staged[string(e.key)] = decoder
-	}
-	return err
+	return a.staged[string(e.key)].add(e.body)
 }
 
-// finish drops the imports that a crash cut short.
+func (a *applier) unstage(e entry) (keys looseKeys, whole bool) {
+	decoder := a.staged[string(e.key)]
+	if decoder == nil || !decoder.whole {
+		return nil, false
+	}
+	delete(a.staged, string(e.key))
+	return decoder.take(), true
+}
+
+// finish counts the keys, and drops the imports that a crash cut short.
 func (a *applier) finish() {
+	a.tx.recount.commit(&a.tx.engine.counters)
 	for _, decoder := range a.staged {
-		decoder.Abandon()
+		decoder.free()
 	}
 }

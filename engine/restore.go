@@ -12,6 +12,8 @@ type restorer struct {
 	addPart func(part, value []byte) error
 }
 
+func newRestorer(tx *Tx) *restorer { return &restorer{tx: tx, waiting: map[uint64]*object{}} }
+
 func (r *restorer) Mark(mark store.Mark) {
 	r.mark, r.tx.engine.seed, r.tx.engine.generations = &mark, hashSeed(mark.Seed), mark.Generations
 	r.tx.engine.nextID.Store(mark.NextID)

@@ -26,14 +26,15 @@ const (
 // and wait once, and reuses their memory. It is not for concurrent use.
 type Session struct {
 	tx       Tx
+	id       uint64
 	running  bool
 	position wal.Position // the highest that its results depend on
 	mustSync bool         // the next Wait syncs, whatever the durability
 }
 
-// NewSession returns a session on database 0, which needs no closing.
+// NewSession returns a session on database 0. It needs no closing, but see [Session.EndTransfers].
 func (e *Engine) NewSession() *Session {
-	s := &Session{tx: Tx{engine: e}}
+	s := &Session{tx: Tx{engine: e}, id: e.lastSession.Add(1)}
 	s.tx.batch.Clock = s.tx.steadyInstant
 	return s
 }
@@ -44,7 +45,7 @@ func (s *Session) Select(db int) error { return s.tx.Select(db) }
 // Database is the one that is selected.
 func (s *Session) Database() int { return s.tx.db }
 
-func (s *Session) keyName(key []byte) keyName { return keyName{s.tx.db, string(key)} }
+func (s *Session) keyName(key []byte) KeyName { return KeyName{s.tx.db, string(key)} }
 
 // Run locks keys, in every database, calls fn, and logs what fn changed as one
 // atomic record, even if fn then fails. Time stands still for fn.

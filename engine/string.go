@@ -43,16 +43,22 @@ func (tx *Tx) Set(key, value []byte, deadline Time) error {
 		at.dropBody()
 		at.o.kind = String
 	}
-	if before := at.o.valueBytes(); len(value) <= maxSmall {
-		at.o.setSmall(value)
-		at.noteShrinking(before)
-	} else {
-		tx.setBody(at, &longString{data: slices.Clone(value)})
-	}
+	before := at.o.valueBytes()
+	tx.engine.setString(at.o, value)
+	at.noteShrinking(before)
 	if tx.log(opSet, at, value); deadline != KeepDeadline && deadline != at.o.deadline {
 		tx.setDeadline(at, deadline)
 	}
 	return nil
+}
+
+// setString takes an object that has no body.
+func (e *Engine) setString(o *object, value []byte) {
+	if len(value) <= maxSmall {
+		o.setSmall(value)
+	} else {
+		e.setBody(o, &longString{data: slices.Clone(value)})
+	}
 }
 
 // Append adds to the end of the string at key, which it makes if that is
@@ -75,7 +81,7 @@ func (tx *Tx) Append(key, more []byte) (length int, err error) {
 	} else if length <= maxSmall {
 		copy(at.o.splice(len(value), len(value), len(more)), more)
 	} else {
-		tx.setBody(at, &longString{data: slices.Concat(value, more)})
+		tx.engine.setBody(at.o, &longString{data: slices.Concat(value, more)})
 	}
 	tx.log(opAppend, at, more)
 	return length, nil
@@ -101,6 +107,8 @@ type longString struct {
 func (s *longString) bytes() uint64 { return uint64(cap(s.data)) }
 func (s *longString) freeze() delta { return stringDelta{s, s.data} }
 func (s *longString) release()      {}
+
+func (s *longString) image() valueImage { return stringImage(s.data) }
 
 func (s *longString) clone(*Engine) (body, error) { return &longString{data: slices.Clip(s.data)}, nil }
 

@@ -31,7 +31,7 @@ type Tx struct {
 
 // Select chooses the database for the session's operations from now on.
 func (tx *Tx) Select(db int) error {
-	if db < 0 || db >= Databases {
+	if !validDatabase(db) {
 		return ErrNoDatabase
 	}
 	tx.db = db

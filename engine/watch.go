@@ -26,14 +26,14 @@ type Watcher struct {
 
 	// mu guards keys, and is taken after a watchList's.
 	mu   sync.Mutex
-	keys map[keyName]*watchList
+	keys map[KeyName]*watchList
 }
 
 // watchList is the watchers of a shard's keys.
 type watchList struct {
 	active atomic.Bool // byKey is not empty
 	mu     sync.Mutex
-	byKey  map[keyName][]*Watcher
+	byKey  map[KeyName][]*Watcher
 }
 
 // watchers is those that have keys. Its mu is taken after a Watcher's.
@@ -67,17 +67,17 @@ func (w *Watcher) Add(db int, key []byte) (added bool) {
 	defer list.mu.Unlock()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.keys[keyName{db, string(key)}] != nil {
+	if w.keys[KeyName{db, string(key)}] != nil {
 		return false
 	}
 	if w.keys == nil {
-		w.keys = map[keyName]*watchList{}
+		w.keys = map[KeyName]*watchList{}
 		w.engine.watchers.setActive(w, true)
 	}
 	if list.byKey == nil {
-		list.byKey = map[keyName][]*Watcher{}
+		list.byKey = map[KeyName][]*Watcher{}
 	}
-	name := keyName{db, string(key)}
+	name := KeyName{db, string(key)}
 	w.keys[name], list.byKey[name] = list, append(list.byKey[name], w)
 	list.active.Store(true)
 	w.engine.watchers.keys.Add(1)
@@ -98,7 +98,7 @@ func (w *Watcher) Clear() {
 	}
 }
 
-func (w *Watcher) snapshot() map[keyName]*watchList {
+func (w *Watcher) snapshot() map[KeyName]*watchList {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return maps.Clone(w.keys)
@@ -109,14 +109,14 @@ func (w *Watcher) Evict() {
 	w.mu.Lock()
 	for name, list := range w.keys {
 		w.mu.Unlock()
-		list.remove(name, w, &Change{Key: name.name})
+		list.remove(name, w, &Change{Key: name.Name})
 		return
 	}
 	w.mu.Unlock()
 }
 
 // remove ends one watcher's watch of a key, and tells it of a change if there is one.
-func (l *watchList) remove(name keyName, w *Watcher, change *Change) {
+func (l *watchList) remove(name KeyName, w *Watcher, change *Change) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if i := slices.Index(l.byKey[name], w); i >= 0 {
@@ -125,7 +125,7 @@ func (l *watchList) remove(name keyName, w *Watcher, change *Change) {
 	}
 }
 
-func (l *watchList) set(name keyName, watchers []*Watcher) {
+func (l *watchList) set(name KeyName, watchers []*Watcher) {
 	if len(watchers) > 0 {
 		l.byKey[name] = watchers
 	} else if delete(l.byKey, name); len(l.byKey) == 0 {
@@ -134,7 +134,7 @@ func (l *watchList) set(name keyName, watchers []*Watcher) {
 	}
 }
 
-func (w *Watcher) forget(name keyName, change *Change) {
+func (w *Watcher) forget(name KeyName, change *Change) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if delete(w.keys, name); len(w.keys) == 0 {
@@ -153,10 +153,10 @@ func (at *spot) notify() {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if watchers := l.byKey[keyName{at.db, string(at.name)}]; watchers != nil {
-		name := keyName{at.db, string(at.name)}
+	if watchers := l.byKey[KeyName{at.db, string(at.name)}]; watchers != nil {
+		name := KeyName{at.db, string(at.name)}
 		for _, w := range watchers {
-			w.forget(name, &Change{Key: name.name})
+			w.forget(name, &Change{Key: name.Name})
 		}
 		l.set(name, nil)
 	}
@@ -173,8 +173,8 @@ func (e *Engine) notifyFlush(db int) {
 			continue
 		}
 		for name, list := range w.snapshot() {
-			if key := []byte(name.name); name.db == db && e.peek(db, e.seed.hash(key), key) != nil {
-				list.remove(name, w, &Change{Key: name.name})
+			if key := []byte(name.Name); name.DB == db && e.peek(db, e.seed.hash(key), key) != nil {
+				list.remove(name, w, &Change{Key: name.Name})
 			}
 		}
 	}

@@ -57,6 +57,7 @@ func (c *connection) serve() (err error) {
 	c.over = true
 	c.session.endTransaction()
 	c.session.tracking.stop()
+	c.session.db.EndTransfers()
 	c.busy.Unlock()
 	if c.session.shutdown {
 		c.interrupt() // Its unread replies must not hold the shutdown up.

@@ -36,6 +36,7 @@ func quit(s *session, _ [][]byte) error {
 func reset(s *session, _ [][]byte) error {
 	s.endTransaction()
 	s.tracking.stop()
+	s.db.EndTransfers()
 	s.name, s.out.RESP3 = "", false
 	s.out.Simple("RESET")
 	return s.db.Select(0)

@@ -29,6 +29,7 @@ type session struct {
 	executed int64    // commands that the server has yet to count
 	items    [][]byte // of the current batch
 	keys     [][]byte
+	page     []byte // of an export
 }
 
 func newSession(server *Server) *session {

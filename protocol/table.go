@@ -84,6 +84,7 @@ var table = newTable([]family{
 	{"Sets", "set", "set", true, [][]command{setCommands}},
 	{"Transactions", "transactions", "transaction", false, [][]command{transactionCommands}},
 	{"Connections", "connection", "connection", false, [][]command{connectionCommands, clientCommands, trackingCommands}},
+	{"Backups and migrations", "server", "server", false, [][]command{transferCommands}},
 	{"Server", "server", "server", false, [][]command{serverCommands, infoCommands, introspectionCommands}},
 })
 

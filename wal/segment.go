@@ -17,6 +17,7 @@ const (
 	segmentMagic      = "FFKW"
 	formatVersion     = 1
 	segmentHeaderSize = 32
+	saltOffset        = 24
 	minSegmentSize    = 512
 	// prefillSize is how far ahead small frames write zeros. Syncing space that
 	// already has blocks spares the filesystem a journal commit.
@@ -103,7 +104,7 @@ func readSegmentHeader(fs vfs.FS, dir string, number uint64) (segment, error) {
 	if version := le.Uint32(header[4:]); version != formatVersion {
 		return s, fmt.Errorf("%s: format version %d needs a newer ffkv; nothing was changed", s.path, version)
 	}
-	s.start, s.size, s.salt = Position(le.Uint64(header[8:])), int64(le.Uint64(header[16:])), le.Uint32(header[24:])
+	s.start, s.size, s.salt = Position(le.Uint64(header[8:])), int64(le.Uint64(header[16:])), le.Uint32(header[saltOffset:])
 	if info.Size() != s.size || s.size < segmentHeaderSize+frameHeaderSize {
 		return s, s.damage(info.Size(), fmt.Sprintf("segment of %d bytes ends", s.size))
 	}

@@ -9,6 +9,15 @@ const errUnbalanced = ProtocolError("unbalanced quotes in request")
 
 func isSpace(c byte) bool { return c == ' ' || c >= '\t' && c <= '\r' }
 
+// SplitLine returns the words of a line, as a server reads an inline command.
+func SplitLine(line string) (words []string, ok bool) {
+	args, err := splitInline(nil, []byte(line))
+	for _, arg := range args {
+		words = append(words, string(arg))
+	}
+	return words, err == nil
+}
+
 // splitInline appends the words of a line, by Redis's quoting rules. It
 // unquotes them in place.
 func splitInline(args [][]byte, line []byte) ([][]byte, error) {

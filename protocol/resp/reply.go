@@ -37,7 +37,11 @@ type Value struct {
 	Elements []Value
 }
 
-const maxDepth = 32
+const (
+	maxDepth = 32
+	// trustedLength is the most memory that a string gets before its bytes arrive.
+	trustedLength = 1 << 20
+)
 
 // ReadValue reads one reply. RESP2's null string and null array become Null.
 func ReadValue(r *bufio.Reader) (Value, error) { return readValue(r, 0) }
@@ -75,6 +79,7 @@ func isDouble(text string) bool {
 func (v *Value) readContents(r *bufio.Reader, n int64, depth int) error {
 	if v.Type == Bulk || v.Type == Verbatim {
 		var text strings.Builder
+		text.Grow(int(min(n+2, trustedLength)))
 		if _, err := io.CopyN(&text, r, n+2); err != nil {
 			return err
 		}
@@ -114,23 +119,4 @@ func (v Value) Field(name string) string {
 		}
 	}
 	return ""
-}
-
-// Client sends one command at a time, and never sends one twice.
-type Client struct {
-	conn    io.Writer
-	replies *bufio.Reader
-}
-
-// NewClient uses conn, which stays the caller's to close.
-func NewClient(conn io.ReadWriter) *Client { return &Client{conn, bufio.NewReader(conn)} }
-
-// Do returns a command's reply, which may be an Error.
-func (c *Client) Do(args ...string) (Value, error) {
-	var request Writer
-	request.Command(args...)
-	if _, err := c.conn.Write(request.Buf); err != nil {
-		return Value{}, err
-	}
-	return ReadValue(c.replies)
 }

@@ -1,35 +1,11 @@
 package ffkf
 
-import (
-	"errors"
-	"fmt"
-
-	"github.com/zeebo/xxh3"
-
-	"github.com/ffkv/ffkv/filters"
-)
-
-// Why a sound page does not fit a load. The load can go on with the right one.
-var (
-	ErrOtherDump  = errors.New("chunk belongs to another dump than the one being loaded")
-	ErrOutOfOrder = errors.New("chunk is out of order")
-)
+import "github.com/ffkv/ffkv/filters"
 
 // Decoder makes a filter from the pages of one dump.
 type Decoder struct {
-	builder  *filters.Builder
-	dump     uint64
-	next     int
-	previous uint32 // the checksum of page next-1
-	digest   xxh3.Hasher
-	declared Digest
-}
-
-func (p Page) checkFirst() error {
-	if p.Index != 0 || p.last {
-		return fmt.Errorf("%w: a load starts with the first page of a dump", ErrOutOfOrder)
-	}
-	return nil
+	builder *filters.Builder
+	pages   sequence
 }
 
 // Describe validates a first page against limit, and returns the type and size
@@ -54,27 +30,19 @@ func NewDecoder(first Page, limit uint64) (*Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Decoder{builder: builder, dump: first.Dump}
-	d.accept(first)
+	d := &Decoder{builder: builder}
+	d.pages.accept(first)
 	return d, nil
-}
-
-func (d *Decoder) accept(p Page) {
-	_, _ = d.digest.Write(p.payload) // A hash takes everything.
-	d.next, d.previous, d.declared = d.next+1, p.checksum, p.digest
 }
 
 // Add takes the next page, or the previous one again, and reports whether the
 // dump is whole. After an error the decoder is as it was.
 func (d *Decoder) Add(p Page) (whole bool, err error) {
-	if p.Dump != d.dump {
-		return false, ErrOtherDump
-	}
-	if p.Index == d.next-1 && p.checksum == d.previous {
+	if d.pages.repeats(p) {
 		return p.last, nil
 	}
-	if p.Index != d.next {
-		return false, fmt.Errorf("%w: got page %d, but page %d is next", ErrOutOfOrder, p.Index, d.next)
+	if err := d.pages.checkNext(p); err != nil {
+		return false, err
 	}
 	if size := uint64(len(p.payload)); size == 0 || p.last != (size == d.builder.Remaining()) {
 		return false, damaged("the pages do not add up to the size in the header")
@@ -82,15 +50,15 @@ func (d *Decoder) Add(p Page) (whole bool, err error) {
 	if err := d.builder.Append(p.payload); err != nil {
 		return false, err
 	}
-	d.accept(p)
+	d.pages.accept(p)
 	return p.last, nil
 }
 
 // Finish checks the whole dump and hands over its filter. On an error it
 // abandons the load.
 func (d *Decoder) Finish() (filters.Filter, error) {
-	err := damaged("the dump is incomplete, or does not match its digest")
-	if d.builder.Remaining() == 0 && d.digest.Sum128().Bytes() == d.declared {
+	err := d.pages.checkWhole()
+	if err == nil {
 		err = d.builder.Check()
 	}
 	if err != nil {
@@ -98,6 +66,25 @@ func (d *Decoder) Finish() (filters.Filter, error) {
 		return nil, err
 	}
 	return d.builder.Filter(), nil
+}
+
+// ReadFilter makes a filter of any size from the first page of a dump and the source of the rest.
+func ReadFilter(first Page, rest Source) (filters.Filter, error) {
+	d, err := NewDecoder(first, filters.NoLimit)
+	if err != nil {
+		return nil, err
+	}
+	for whole := false; !whole; {
+		page, err := rest()
+		if err == nil {
+			whole, err = d.Add(page)
+		}
+		if err != nil {
+			d.Abandon()
+			return nil, err
+		}
+	}
+	return d.Finish()
 }
 
 // Abandon frees what was loaded.

@@ -1,7 +1,8 @@
-// Package ffkf is the format in which one filter travels: a header page and
+// Package ffkf is the format in which data travels. A dump is a header page and
 // then data pages, each bounded, checksummed and named by its dump and its
-// place, with a digest of the whole at the end. A chunk is a page as printable
-// text. docs/ffkf.md specifies every byte.
+// place, with a digest of the whole at the end. It holds one filter, or a stream
+// of bytes such as a backup. A chunk is a page as printable text, and a file is
+// the pages of one dump. docs/ffkf.md specifies every byte.
 package ffkf
 
 import (
@@ -11,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/klauspost/compress/s2"
 )
@@ -39,16 +41,16 @@ var (
 	text       = base64.RawURLEncoding.Strict()
 )
 
-// Why a chunk cannot be read.
+// Why a page cannot be read.
 var (
 	ErrForeign = errors.New("chunk is not in ffkv's FFKF format; a RedisBloom dump cannot be loaded, so add its items again instead")
-	ErrVersion = errors.New("chunk has an FFKF version that this ffkv does not know")
-	ErrDamaged = errors.New("chunk is damaged")
+	ErrVersion = errors.New("this ffkv does not know that FFKF version: it is damaged, or needs a newer ffkv")
+	ErrDamaged = errors.New("the dump is damaged")
 )
 
 func damaged(problem string) error { return fmt.Errorf("%w: %s", ErrDamaged, problem) }
 
-// Digest identifies the contents of a filter.
+// Digest identifies the contents of a dump.
 type Digest [16]byte
 
 // Page is one decoded page.
@@ -59,7 +61,17 @@ type Page struct {
 	payload  []byte
 	digest   Digest // only on the last page
 	checksum uint32
+	binary   []byte // only from a Verifier
 }
+
+// Last reports whether the page ends its dump.
+func (p Page) Last() bool { return p.last }
+
+// Payload is what the page holds, decompressed.
+func (p Page) Payload() []byte { return p.payload }
+
+// Binary is the form in which a [Verifier] got the page.
+func (p Page) Binary() []byte { return p.binary }
 
 // Iterator is the number that goes with a page in SCANDUMP and LOADCHUNK.
 type Iterator int64
@@ -78,24 +90,25 @@ func (it Iterator) Next() int { return int(it & (1<<indexBits - 1)) }
 // append encodes the page, compressed if that pays. A full filter is noise.
 func (p Page) append(dst []byte) []byte {
 	var flags byte
-	payload := p.payload
-	if packed := s2.EncodeSnappy(nil, payload); len(packed) < len(payload)-len(payload)/8 {
-		payload, flags = packed, flagCompressed
-	}
 	if p.last {
-		flags |= flagLast
+		flags = flagLast
 	}
 	start := len(dst)
+	dst = slices.Grow(dst, pageHeaderSize+s2.MaxEncodedLen(len(p.payload))+len(p.digest)+checksumSize)
 	dst = le.AppendUint32(le.AppendUint64(dst, p.Dump), uint32(p.Index))
-	dst = append(append(dst, flags), payload...)
+	if packed := s2.EncodeSnappy(dst[len(dst)+1:cap(dst)], p.payload); len(packed) < len(p.payload)-len(p.payload)/8 {
+		dst = append(append(dst, flags|flagCompressed), packed...)
+	} else {
+		dst = append(append(dst, flags), p.payload...)
+	}
 	if p.last {
 		dst = append(dst, p.digest[:]...)
 	}
 	return le.AppendUint32(dst, crc32.Checksum(dst[start:], castagnoli))
 }
 
-// ParsePage decodes a page in binary form, which it may keep pointing into.
-func ParsePage(data []byte) (Page, error) {
+// parsePage decodes a page in binary form. The result points into data or, if it has room, buf.
+func parsePage(data, buf []byte) (Page, error) {
 	end := len(data) - checksumSize
 	if end < pageHeaderSize || le.Uint32(data[end:]) != crc32.Checksum(data[:end], castagnoli) {
 		return Page{}, damaged("checksum mismatch")
@@ -105,7 +118,7 @@ func ParsePage(data []byte) (Page, error) {
 		Dump: le.Uint64(data), Index: int(le.Uint32(data[8:])), last: flags&flagLast != 0,
 		payload: data[pageHeaderSize:end], checksum: le.Uint32(data[end:]),
 	}
-	if flags&^(flagLast|flagCompressed) != 0 || p.Index >= 1<<indexBits-1 || p.last && len(p.payload) < len(p.digest) {
+	if flags&^(flagLast|flagCompressed) != 0 || p.last && len(p.payload) < len(p.digest) {
 		return Page{}, damaged("page fields are out of range")
 	}
 	if p.last {
@@ -115,7 +128,7 @@ func ParsePage(data []byte) (Page, error) {
 	if flags&flagCompressed != 0 {
 		size, err := s2.DecodedLen(p.payload)
 		if err == nil && size <= MaxChunkSize {
-			p.payload, err = s2.Decode(nil, p.payload)
+			p.payload, err = s2.Decode(buf, p.payload)
 		}
 		if err != nil || size > MaxChunkSize {
 			return Page{}, damaged("page does not decompress")
@@ -129,22 +142,35 @@ func AppendChunk(dst, page []byte) []byte {
 	return text.AppendEncode(append(append(dst, magic...), version), page)
 }
 
-// ParseChunk decodes a page in text form.
-func ParseChunk(chunk []byte) (Page, error) {
+// DecodeChunk returns the binary form of a page in text form.
+func DecodeChunk(chunk []byte) ([]byte, error) {
 	rest, ok := bytes.CutPrefix(chunk, []byte(magic))
 	switch {
 	case len(chunk) == 0:
-		return Page{}, errors.New("chunk is empty; the closing reply of SCANDUMP is not loaded")
+		return nil, errors.New("chunk is empty; the closing reply of SCANDUMP is not loaded")
 	case !ok:
-		return Page{}, ErrForeign
+		return nil, ErrForeign
 	case len(chunk) > MaxChunkSize || len(rest) == 0:
-		return Page{}, damaged("wrong length")
+		return nil, damaged("wrong length")
 	case rest[0] != version:
-		return Page{}, ErrVersion
+		return nil, ErrVersion
 	}
 	data, err := text.AppendDecode(nil, rest[1:])
 	if err != nil {
-		return Page{}, damaged(err.Error())
+		return nil, damaged(err.Error())
 	}
-	return ParsePage(data)
+	return data, nil
+}
+
+// ParseChunk decodes a page in text form.
+func ParseChunk(chunk []byte) (Page, error) {
+	data, err := DecodeChunk(chunk)
+	if err != nil {
+		return Page{}, err
+	}
+	p, err := parsePage(data, nil)
+	if p.Index >= 1<<indexBits-1 {
+		return Page{}, damaged("no iterator can name the page")
+	}
+	return p, err
 }

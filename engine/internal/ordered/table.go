@@ -36,7 +36,8 @@ type Table[V Named] struct {
 	// directory has 2^depth entries. A leaf of a lesser depth fills a run of them.
 	directory []*leaf[V]
 	depth     uint8
-	deepest   int // leaves of that depth
+	era       uint32 // leaves of an earlier one may be shared with a clone
+	deepest   int    // leaves of that depth
 	len       int
 }
 
@@ -44,6 +45,7 @@ type Table[V Named] struct {
 type leaf[V Named] struct {
 	slots []slot[V]
 	depth uint8
+	era   uint32
 }
 
 type slot[V Named] struct {
@@ -55,6 +57,16 @@ type slot[V Named] struct {
 func (t *Table[V]) Len() int { return t.len }
 
 func (t *Table[V]) leafOf(hash uint64) *leaf[V] { return t.directory[hash>>(64-t.depth)] }
+
+// leafToChange is leafOf for a writer.
+func (t *Table[V]) leafToChange(hash uint64) *leaf[V] {
+	l := t.leafOf(hash)
+	if l.era != t.era {
+		l = &leaf[V]{slices.Clone(l.slots), l.depth, t.era}
+		t.assign(l, hash)
+	}
+	return l
+}
 
 // near returns the slots among which a hash most likely belongs. Since hashes
 // are even, the hash itself says roughly where that is.
@@ -105,7 +117,7 @@ func (t *Table[V]) Put(hash uint64, name []byte, value V) (old V, replaced bool)
 	if t.directory == nil {
 		t.directory, t.deepest = []*leaf[V]{{}}, 1
 	}
-	l := t.leafOf(hash)
+	l := t.leafToChange(hash)
 	i, found := l.find(hash, name)
 	if found {
 		old, l.slots[i].value = l.slots[i].value, value
@@ -126,7 +138,7 @@ func (t *Table[V]) Delete(hash uint64, name []byte) (old V, found bool) {
 	if t.len == 0 {
 		return old, false
 	}
-	l := t.leafOf(hash)
+	l := t.leafToChange(hash)
 	i, found := l.find(hash, name)
 	if found {
 		old = l.slots[i].value
@@ -148,7 +160,7 @@ func (t *Table[V]) split(l *leaf[V], hash uint64) {
 	half := uint64(1) << (63 - l.depth)
 	middle := hash&^(half-1) | half
 	at := l.seek(middle)
-	upper := &leaf[V]{append(make([]slot[V], 0, max(splitAt, len(l.slots)-at)), l.slots[at:]...), l.depth + 1}
+	upper := &leaf[V]{append(make([]slot[V], 0, max(splitAt, len(l.slots)-at)), l.slots[at:]...), l.depth + 1, t.era}
 	l.slots, l.depth = slices.Delete(l.slots, at, len(l.slots)), l.depth+1
 	if t.assign(upper, middle); l.depth == t.depth {
 		t.deepest += 2
@@ -168,7 +180,7 @@ func (t *Table[V]) merge(l *leaf[V], hash uint64) {
 		if l.depth == t.depth {
 			t.deepest -= 2
 		}
-		l = &leaf[V]{slices.Concat(lower.slots, upper.slots), l.depth - 1}
+		l = &leaf[V]{slices.Concat(lower.slots, upper.slots), l.depth - 1, t.era}
 		if t.assign(l, hash); t.deepest == 0 {
 			t.resize(t.depth - 1)
 		}
@@ -244,16 +256,11 @@ func (t *Table[V]) Random() (value V) {
 	}
 }
 
-// Clone copies the table, but not what its values point to.
+// Clone counts as a write. It copies only the directory: either table copies a
+// leaf when it first changes it, so the two need no common lock.
 func (t *Table[V]) Clone() Table[V] {
+	t.era++
 	clone := *t
 	clone.directory = slices.Clone(t.directory)
-	for i, l := range t.directory {
-		if i > 0 && l == t.directory[i-1] {
-			clone.directory[i] = clone.directory[i-1]
-		} else {
-			clone.directory[i] = &leaf[V]{slices.Clone(l.slots), l.depth}
-		}
-	}
 	return clone
 }

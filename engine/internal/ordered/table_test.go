@@ -76,6 +76,36 @@ func TestTableAgreesWithAMapAndScansMissNothing(t *testing.T) {
 	}
 }
 
+func TestClonesDoNotSeeEachOthersChanges(t *testing.T) {
+	random, tables := rand.New(rand.NewPCG(1, 1)), []*Table[item]{filled(500)}
+	models := []map[string]item{{}}
+	for _, i := range contents(tables[0]) {
+		models[0][i.name] = i
+	}
+	for step := range 20_000 {
+		i, name := random.IntN(len(tables)), fmt.Sprint(random.IntN(1000))
+		switch {
+		case step%2000 == 0:
+			tables, models = append(tables, new(tables[i].Clone())), append(models, maps.Clone(models[i]))
+		case i%2 == 0:
+			tables[i].Delete(xxh3.HashString(name), []byte(name))
+			delete(models[i], name)
+		default:
+			models[i][name] = item{name, step}
+			tables[i].Put(xxh3.HashString(name), []byte(name), models[i][name])
+		}
+	}
+	for i, table := range tables {
+		got := map[string]item{}
+		for _, value := range contents(table) {
+			got[value.name] = value
+		}
+		if !maps.Equal(got, models[i]) {
+			t.Errorf("table %d has %d values, and its model %d", i, len(got), len(models[i]))
+		}
+	}
+}
+
 func filled(n int) *Table[item] {
 	table := new(Table[item])
 	for i := range n {

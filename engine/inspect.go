@@ -1,0 +1,55 @@
+package engine
+
+import (
+	"github.com/ffkv/ffkv/filters"
+	"github.com/ffkv/ffkv/snapshot/backup"
+	"github.com/ffkv/ffkv/snapshot/ffkf"
+)
+
+// KeyInfo describes a key of a dump.
+type KeyInfo struct {
+	KeyName
+	Kind     Kind
+	Deadline Time
+	// Bytes is about how much memory the value takes.
+	Bytes uint64
+	// Length counts a filter's items, the fields of a hash or a set, or a string's bytes.
+	Length uint64
+	// Digest is the same for equal values.
+	Digest uint64
+}
+
+// Inspect checks all of a dump and visits its keys, one of which it holds in
+// memory at a time. It returns when a backup was taken, or Never for the dump of
+// one filter, which it visits as a key with no name.
+func Inspect(pages ffkf.Source, visit func(KeyInfo) error) (taken Time, err error) {
+	first, err := pages()
+	if err != nil {
+		return Never, err
+	}
+	describe := func(k looseKey) error {
+		defer k.o.release()
+		return visit(KeyInfo{k.name(), k.o.kind, k.deadline, k.o.valueBytes(), k.o.length(), k.digest})
+	}
+	if backup.Holds(first) {
+		r := backup.NewReader(first, pages)
+		return Time(r.Taken), new(Engine).readKeys(r, filters.NoLimit, describe)
+	}
+	f, err := ffkf.ReadFilter(first, pages)
+	if err != nil {
+		return Never, err
+	}
+	return Never, describe(newLooseKey(0, &object{kind: Kind(f.Kind()), body: &filterBody{filter: f}}, Never))
+}
+
+func (o *object) length() uint64 {
+	switch o.kind {
+	case Bloom:
+		return o.filter().(*filters.Bloom).Info(new(filters.Batch)).Items
+	case Cuckoo:
+		return o.filter().(*filters.Cuckoo).Info().Items
+	case String:
+		return uint64(len(o.stringValue()))
+	}
+	return uint64(o.fields().Len())
+}

@@ -1,0 +1,213 @@
+package engine
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/ffkv/ffkv/snapshot/store"
+	"github.com/ffkv/ffkv/wal"
+)
+
+// Loss is what a salvage had to leave behind. The zero value is nothing.
+type Loss struct {
+	// Damage is what was found, which need not have cost anything.
+	Damage []error
+	// Missing keys are left out, because a part of them is damaged.
+	Missing []KeyName
+	// HiddenShare is about what part of each database's keys are left out with
+	// their names, from 0 to 1.
+	HiddenShare [Databases]float64
+
+	// Log is what cannot be read. Nothing says which keys it changed.
+	Log wal.Loss
+	// TornBytes is an unsynced tail of an otherwise sound log, which any start drops.
+	TornBytes int64
+	// Stranded counts the sound records that cannot be applied, since they follow damage.
+	Stranded int
+	// Stale keys, and Flushed databases, are those that they changed.
+	Stale   []KeyName
+	Flushed []int
+}
+
+// Salvage is [OpenCopy] for a damaged directory. The engine gets the keys that
+// are whole in the checkpoint, as they were just before the first damage in the log.
+func Salvage(opts Options) (*Engine, *Loss, error) {
+	s := new(salvager)
+	e, err := openStopped(opts, s.salvage)
+	return e, &s.loss, err
+}
+
+type salvager struct {
+	loss   Loss
+	replay *applier
+	holes  *store.Holes // nil where they do not matter
+	// unknown says whether a key's value is, for those of which it has been settled. Unknown keys are absent.
+	unknown map[KeyName]bool
+	flushed [Databases]bool // since the checkpoint
+	stale   map[KeyName]bool
+}
+
+func (s *salvager) salvage(e *Engine, dir layout) error {
+	s.replay, s.unknown, s.stale = e.newApplier(), map[KeyName]bool{}, map[KeyName]bool{}
+	defer s.replay.finish()
+	from, placed, err := s.readStore(dir)
+	if err != nil {
+		return err
+	}
+	apply := s.apply
+	if !placed {
+		apply = s.strand
+	}
+	if sound, damage := wal.Replay(dir.log, from, func([]byte) error { return nil }); damage == nil {
+		s.loss.TornBytes = sound.TornBytes
+		_, err = wal.Replay(dir.log, from, apply)
+	} else {
+		s.loss.Damage = append(s.loss.Damage, damage)
+		s.loss.Log, err = wal.Salvage(dir.log, from, apply, s.strand)
+	}
+	maps.DeleteFunc(s.unknown, func(_ KeyName, unknown bool) bool { return !unknown })
+	s.loss.Missing, s.loss.Stale = sortedNames(s.unknown), sortedNames(s.stale)
+	for db := 0; db < Databases && s.holes != nil; db++ {
+		if !s.flushed[db] {
+			s.loss.HiddenShare[db] = s.holes.HiddenShare(db)
+		}
+	}
+	return err
+}
+
+func sortedNames(names map[KeyName]bool) []KeyName {
+	return slices.SortedFunc(maps.Keys(names), func(a, b KeyName) int { return cmp.Or(a.DB-b.DB, cmp.Compare(a.Name, b.Name)) })
+}
+
+// readStore returns where the log takes over, unless that is not known.
+func (s *salvager) readStore(dir layout) (from wal.Position, placed bool, err error) {
+	start, startErr := wal.Start(dir.log)
+	if startErr == nil && start == 0 {
+		if damage := store.Verify(dir.store); damage != nil {
+			s.loss.Damage = append(s.loss.Damage, damage)
+			return 0, true, nil // The log has everything.
+		}
+	}
+	loader := &wholeBodies{restorer: newRestorer(&s.replay.tx), kinds: map[uint64]Kind{}}
+	s.holes, err = store.Salvage(dir.store, loader, func(db int, name []byte) { s.unknown[KeyName{db, string(name)}] = true })
+	switch s.loss.Damage = s.holes.Damage; {
+	case err != nil:
+		return 0, false, errors.Join(errors.New("the checkpoint cannot be read at all, so nothing can be salvaged; restore a backup"), err)
+	case loader.mark != nil:
+		return wal.Position(loader.mark.Position), true, nil
+	case s.holes.Damage != nil:
+		return start, false, nil
+	}
+	return 0, true, nil
+}
+
+// wholeBodies drops the parts of bodies whose keys are lost. Without the mark,
+// it also does without the checkpoint's seed.
+type wholeBodies struct {
+	*restorer
+	kinds map[uint64]Kind
+}
+
+func (w *wholeBodies) Key(db int, k store.Key) error {
+	if k.Body != 0 {
+		w.kinds[k.Body] = Kind(k.Kind)
+	}
+	if w.mark == nil {
+		k.Hash = w.tx.engine.seed.hash(k.Name)
+	}
+	return w.restorer.Key(db, k)
+}
+
+func (w *wholeBodies) Part(id uint64, part, value []byte) error {
+	switch kind := w.kinds[id]; {
+	case kind == None:
+		return nil
+	case w.mark == nil && (kind == Hash || kind == Set) && len(part) >= 8:
+		part = append(binary.BigEndian.AppendUint64(nil, w.tx.engine.seed.hash(part[8:])), part[8:]...)
+	}
+	return w.restorer.Part(id, part, value)
+}
+
+// isUnknown also makes the key count as missing, now that its name is known.
+func (s *salvager) isUnknown(key KeyName) bool {
+	name := []byte(key.Name)
+	if _, settled := s.unknown[key]; !settled && s.holes != nil && !s.flushed[key.DB] &&
+		s.holes.HideName(key.DB, s.replay.tx.engine.seed.hash(name), name) {
+		s.unknown[key] = true
+	}
+	return s.unknown[key]
+}
+
+// apply skips what depends on an unknown value, which leaves its result unknown too.
+func (s *salvager) apply(record []byte) error {
+	return eachEntry(record, func(e entry) error {
+		key, source := e.changes()
+		switch e.op {
+		case opStage:
+		case opFlush:
+			maps.DeleteFunc(s.unknown, func(key KeyName, _ bool) bool { return key.DB == e.db })
+			s.flushed[e.db] = true
+		case opInstall:
+			s.dropUnknown(s.replay.staged[string(e.key)])
+		case opDelete, opCreate:
+			if s.isUnknown(key) {
+				if s.unknown[key] = false; e.op == opDelete {
+					return nil
+				}
+			}
+		default:
+			unknown := s.isUnknown(source)
+			if e.op == opRename && unknown {
+				s.unknown[source] = false
+			}
+			if unknown || s.isUnknown(key) {
+				if s.unknown[key] = unknown; unknown {
+					return nil
+				}
+			}
+		}
+		return s.replay.applyEntry(e)
+	})
+}
+
+func (s *salvager) dropUnknown(staged *keyDecoder) {
+	if staged == nil {
+		return
+	}
+	staged.keys = slices.DeleteFunc(staged.keys, func(k looseKey) bool {
+		unknown := s.isUnknown(k.name())
+		if unknown {
+			k.o.release()
+		}
+		return unknown
+	})
+}
+
+// strand notes which keys a record would have changed.
+func (s *salvager) strand(record []byte) error {
+	s.loss.Stranded++
+	return eachEntry(record, func(e entry) error {
+		switch key, source := e.changes(); e.op {
+		case opStage:
+			_ = s.replay.stage(e) // If a page is lost, so are the names in the rest.
+		case opInstall:
+			keys, _ := s.replay.unstage(e)
+			for _, k := range keys {
+				s.stale[k.name()] = true
+			}
+			keys.release()
+		case opFlush:
+			if !slices.Contains(s.loss.Flushed, e.db) {
+				s.loss.Flushed = append(s.loss.Flushed, e.db)
+			}
+		case opRename:
+			s.stale[key], s.stale[source] = true, true
+		default:
+			s.stale[key] = true
+		}
+		return nil
+	})
+}

@@ -1,0 +1,194 @@
+package engine
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/ffkv/ffkv/wal"
+)
+
+// harm is a way in which a file goes bad. It returns nil to delete it.
+type harm func(data []byte) []byte
+
+func flipAt(percent int) harm {
+	return func(data []byte) []byte {
+		data[(len(bytes.TrimRight(data, "\x00"))-1)*percent/100] ^= 1
+		return data
+	}
+}
+
+var harms = map[string]harm{
+	"first byte": flipAt(0), "early byte": flipAt(2), "middle byte": flipAt(55), "last byte": flipAt(100),
+	"cut":     func(data []byte) []byte { return data[:len(bytes.TrimRight(data, "\x00"))/2] },
+	"deleted": func([]byte) []byte { return nil },
+}
+
+func harmed(t *testing.T, fs *vfs.MemFS, path string, harm harm) *vfs.MemFS {
+	fs = fs.CrashClone(vfs.CrashCloneCfg{})
+	data := harm(files(t, fs, path)[path])
+	if noError(t, fs.Remove(path)); data != nil {
+		file, err := fs.Create(path, vfs.WriteCategoryUnspecified)
+		noError(t, err)
+		_, err = file.Write(data)
+		noError(t, errors.Join(err, file.Close()))
+	}
+	return fs
+}
+
+// salvaged also checks that no file changes.
+func salvaged(t *testing.T, fs vfs.FS) (map[KeyName]KeyInfo, *Loss, error) {
+	t.Helper()
+	before := files(t, fs, dataDir)
+	e, loss, err := Salvage(Options{FS: fs, Dir: dataDir})
+	if !maps.EqualFunc(before, files(t, fs, dataDir), bytes.Equal) {
+		t.Fatal("the directory changed")
+	}
+	if err != nil {
+		return nil, loss, err
+	}
+	defer e.Close()
+	return testDB{e, t}.contents(), loss, nil
+}
+
+func pathsOf(t *testing.T, fs vfs.FS, part string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(files(t, fs, dataDir))), func(path string) bool { return !strings.Contains(path, part) })
+}
+
+func TestSalvageKeepsWhatPrecedesDamageToTheLog(t *testing.T) {
+	const writes = 120
+	fs := vfs.NewCrashableMem()
+	db := openWith(t, Options{FS: fs, Dir: dataDir, CheckpointWALBytes: 1 << 20})
+	db.store("checkpointed", nil)
+	noError(t, db.Checkpoint())
+	for i := range writes {
+		db.store(fmt.Sprintf("%03d", i), noise(300))
+	}
+	noError(t, db.disk.log.Sync())
+	fs = fs.CrashClone(vfs.CrashCloneCfg{})
+	segments := pathsOf(t, fs, "/wal/")
+	if len(segments) < 3 {
+		t.Fatalf("the log is only %v", segments)
+	}
+	for _, path := range segments {
+		for name, harm := range harms {
+			broken := harmed(t, fs, path, harm)
+			got, loss, err := salvaged(t, broken)
+			noError(t, err)
+			kept, unreadable := len(got)-1, int(loss.TornBytes)/300
+			for _, gap := range loss.Log.Gaps {
+				unreadable += int(gap.To-gap.From) / 300
+			}
+			_, copyErr := OpenCopy(Options{FS: broken, Dir: dataDir})
+			switch accounted := kept + len(loss.Stale) + unreadable; {
+			case kept > 0 && got[KeyName{0, fmt.Sprintf("%03d", kept-1)}].Length != 300:
+				t.Errorf("%s, %s: the keys are not the first %d", path, name, kept)
+			case accounted < writes && !loss.Log.EndIsMissing, accounted > writes+3, loss.Stranded != len(loss.Stale):
+				t.Errorf("%s, %s: kept %d, and lost %+v", path, name, kept, loss)
+			case kept < writes && loss.TornBytes == 0 && (copyErr == nil || loss.Damage == nil):
+				t.Errorf("%s, %s: the damage went unnoticed", path, name)
+			case strings.HasSuffix(name, "byte") && kept+len(loss.Stale) < writes-1:
+				t.Errorf("%s, %s: one byte hid %d writes", path, name, writes-kept-len(loss.Stale))
+			}
+		}
+	}
+}
+
+func TestSalvageKeepsTheWholeKeysOfADamagedCheckpoint(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	db := openOn(t, fs)
+	db.fillMixed(1, Never)
+	db.everything(func(tx *Tx) {
+		for i, name := range numbered("padded", 600) {
+			noError(t, tx.Set(name, noise(1000 + i)[i:], Never))
+		}
+	})
+	noError(t, errors.Join(db.Checkpoint(), wal.SyncDir(fs, dataDir+"/wal")))
+	// The log goes on with every sort of change.
+	db.fillMixed(2, endOfTime/2)
+	other := openWith(t, Options{})
+	other.store("imported", nil)
+	other.store("padded:0", nil)
+	_, err := db.importPages(ImportOptions{Mode: Replace}, other.exportAll())
+	noError(t, err)
+	db.everything(func(tx *Tx) {
+		for i, name := range numbered("padded", 400) {
+			_, err = tx.Append(name, name)
+			switch renamed := append([]byte("re"), name...); i % 4 {
+			case 1:
+				_, err = tx.Rename(name, renamed, false)
+			case 2:
+				_, err = tx.Copy(name, 3, renamed, false)
+			case 3:
+				tx.Delete(name)
+			}
+			noError(t, err)
+		}
+	})
+	want, mostKept := db.contents(), map[bool]int{}
+	fs = fs.CrashClone(vfs.CrashCloneCfg{})
+	for _, path := range pathsOf(t, fs, ".sst") {
+		for name, harm := range harms {
+			broken := harmed(t, fs, path, harm)
+			if _, err := OpenCopy(Options{FS: broken, Dir: dataDir}); err == nil {
+				t.Errorf("%s, %s: the damage went unnoticed", path, name)
+			}
+			got, loss, err := salvaged(t, broken)
+			if noError(t, err); loss.Damage == nil {
+				t.Errorf("%s, %s: no damage was reported", path, name)
+			}
+			for key, info := range want {
+				_, kept := got[key]
+				if got[key] != info && !slices.Contains(loss.Stale, key) && (kept || !slices.Contains(loss.Missing, key) && loss.HiddenShare[key.DB] == 0) {
+					t.Fatalf("%s, %s: %v is %+v, with no word of it", path, name, key, got[key])
+				}
+			}
+			for key := range got {
+				if _, wanted := want[key]; !wanted && !slices.Contains(loss.Stale, key) {
+					t.Fatalf("%s, %s: %v came back", path, name, key)
+				}
+			}
+			if name == "middle byte" && len(got) < len(want) && loss.Stranded == 0 {
+				ofNames := loss.HiddenShare[0] > 0
+				mostKept[ofNames] = max(mostKept[ofNames], len(got))
+			}
+		}
+	}
+	if mostKept[true] < len(want)*8/10 || mostKept[false] < len(want)-2 {
+		t.Errorf("of %d keys, one byte left %v", len(want), mostKept)
+	}
+}
+
+func TestSalvageRebuildsFromALogThatHasEverything(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	db := openOn(t, fs)
+	db.fillMixed(1, Never)
+	fs = fs.CrashClone(vfs.CrashCloneCfg{})
+	got, loss, err := salvaged(t, harmed(t, fs, pathsOf(t, fs, ".sst")[0], harms["deleted"]))
+	if err != nil || !maps.Equal(got, db.contents()) || loss.Damage == nil || loss.Stranded > 0 {
+		t.Errorf("got %d keys, %+v, %v", len(got), loss, err)
+	}
+}
+
+func TestOpenCopyChecksTablesThatNoReadTouches(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	db := openOn(t, fs)
+	db.store("kept", noise(4<<20))
+	db.store("deleted", bytes.Repeat(noise(8000), 2))
+	noError(t, db.Checkpoint())
+	db.everything(func(tx *Tx) { tx.Delete([]byte("deleted")) })
+	noError(t, db.Close())
+	for _, path := range pathsOf(t, fs, ".sst") {
+		for _, percent := range []int{0, 50, 90} {
+			if _, err := OpenCopy(Options{FS: harmed(t, fs, path, flipAt(percent)), Dir: dataDir}); err == nil {
+				t.Errorf("damage at %d%% of %s went unnoticed", percent, path)
+			}
+		}
+	}
+}

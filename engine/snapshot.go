@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"slices"
+)
+
+// snapshot is the keyspace at one point in time, read once. Taking it copies
+// nothing: a writer sets a key's image aside if it gets there before the reader.
+type snapshot struct {
+	taken Time
+	keys  int
+	views []*spaceView // that are yet to be read
+	ready []image
+}
+
+// spaceView is a snapshot's part of a space. The shard's lock guards from and aside.
+type spaceView struct {
+	shard *shard
+	space *space
+	db    int
+	match func(name []byte) bool
+
+	from uint64 // the keys of lower hashes have been read
+	// aside has the keys that were changed before they were read, and nil for those that are newer.
+	aside map[*object]*image
+}
+
+// snapshot needs [Session.RunAll] with Write.
+func (tx *Tx) snapshot(opts ExportOptions) *snapshot {
+	s := &snapshot{taken: tx.Now()}
+	for db := range Databases {
+		for i := 0; i < shardCount && (opts.DB == nil || *opts.DB == db); i++ {
+			if space := tx.shard(i).spaces[db]; space != nil && space.keys.Len() > 0 {
+				view := &spaceView{shard: tx.shard(i), space: space, db: db, match: opts.Match}
+				s.views, space.views = append(s.views, view), append(space.views, view)
+				s.keys += space.keys.Len()
+			}
+		}
+	}
+	return s
+}
+
+// wants reports whether the reader has yet to get an object as it is.
+func (v *spaceView) wants(o *object) bool {
+	_, settled := v.aside[o]
+	return !settled && (v.match == nil || v.match(o.name()))
+}
+
+func (v *spaceView) setAside(o *object, m *image) {
+	if v.aside == nil {
+		v.aside = map[*object]*image{}
+	}
+	v.aside[o] = m
+}
+
+// preserve comes before a change to a key.
+func (v *spaceView) preserve(hash uint64, o *object) {
+	if hash >= v.from && v.wants(o) {
+		v.setAside(o, new(o.image(v.db)))
+	}
+}
+
+// exclude is for a key that has just been made.
+func (v *spaceView) exclude(at *spot) {
+	if at.hash >= v.from {
+		v.setAside(at.o, nil)
+	}
+}
+
+// forget is for a key that is removed. It keeps short-lived keys from piling up.
+func (v *spaceView) forget(o *object) {
+	if v.aside[o] == nil {
+		delete(v.aside, o)
+	}
+}
+
+// read appends the images of some more keys, and reports whether they are the last.
+func (v *spaceView) read(images []image) (_ []image, done bool) {
+	v.space.letGo(v.shard, func() {
+		v.from = v.space.keys.Page(v.from, objectsPerLock, func(o *object) {
+			if v.wants(o) {
+				images = append(images, o.image(v.db))
+			}
+		})
+		if done = v.from == 0; done {
+			v.detach()
+		}
+	})
+	if done {
+		images = v.takeAside(images)
+	}
+	return images, done
+}
+
+func (v *spaceView) detach() {
+	v.space.views = slices.DeleteFunc(v.space.views, func(other *spaceView) bool { return other == v })
+}
+
+func (v *spaceView) takeAside(images []image) []image {
+	for _, m := range v.aside {
+		if m != nil {
+			images = append(images, *m)
+		}
+	}
+	v.aside = nil
+	return images
+}
+
+// next returns a key, whose value the caller releases.
+func (s *snapshot) next() (m image, found bool) {
+	for len(s.ready) == 0 {
+		if len(s.views) == 0 {
+			return m, false
+		}
+		var done bool
+		if s.ready, done = s.views[0].read(s.ready); done {
+			s.views[0], s.views = nil, s.views[1:]
+		}
+	}
+	last := len(s.ready) - 1
+	m, s.ready[last], s.ready = s.ready[last], image{}, s.ready[:last]
+	return m, true
+}
+
+// size is about how many bytes the keys that are yet to be read take in a backup.
+func (s *snapshot) size() (total uint64) {
+	const perKey = 13
+	for _, v := range s.views {
+		for from, more := v.from, true; more; more = from != 0 {
+			v.shard.mu.RLock()
+			from = v.space.keys.Page(from, objectsPerLock, func(o *object) {
+				if v.match == nil || v.match(o.name()) {
+					total += perKey + uint64(o.nameLen) + o.valueBytes()
+					if table := o.fields().table; table != nil {
+						total -= uint64(table.fields.Len()) * tableSlotBytes
+					}
+				}
+			})
+			v.shard.mu.RUnlock()
+		}
+	}
+	return total
+}
+
+func (s *snapshot) release() {
+	for _, v := range s.views {
+		v.space.letGo(v.shard, v.detach)
+		s.ready = v.takeAside(s.ready)
+	}
+	for _, m := range s.ready {
+		m.value.release()
+	}
+	s.views, s.ready = nil, nil
+}

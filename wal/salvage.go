@@ -1,0 +1,103 @@
+package wal
+
+import (
+	"errors"
+	"hash/crc32"
+	"io"
+	"io/fs"
+)
+
+// Gap is a stretch of the log that cannot be read.
+type Gap struct{ From, To Position }
+
+// Loss is what [Salvage] could not read.
+type Loss struct {
+	Gaps []Gap
+	// EndIsMissing says that the log may have gone on beyond what is left of it.
+	EndIsMissing bool
+}
+
+// Salvage reads what it can of a log that [Replay] refuses, and changes no file.
+// It calls apply for each record from position from up to the first gap, and
+// stranded for each that it finds beyond.
+func Salvage(opts Options, from Position, apply, stranded func(record []byte) error) (Loss, error) {
+	s := salvager{end: from, apply: apply, stranded: stranded, loss: Loss{EndIsMissing: true}}
+	numbers, err := listSegments(opts.FS, opts.Dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return s.loss, err
+	}
+	for _, number := range numbers {
+		header, headerErr := readSegmentHeader(opts.FS, opts.Dir, number)
+		if _, damaged := errors.AsType[*DamageError](headerErr); headerErr != nil && !damaged {
+			return s.loss, headerErr
+		}
+		file, err := opts.FS.Open(header.path)
+		if err != nil {
+			return s.loss, err
+		}
+		data, err := io.ReadAll(file)
+		if err = errors.Join(err, file.Close()); err != nil {
+			return s.loss, err
+		}
+		s.reach(header.start)
+		if err := s.scan(data); err != nil {
+			return s.loss, err
+		}
+		s.loss.EndIsMissing = s.loss.EndIsMissing || headerErr != nil
+	}
+	return s.loss, nil
+}
+
+// Start is the position at which the oldest segment begins.
+func Start(opts Options) (Position, error) {
+	numbers, err := listSegments(opts.FS, opts.Dir)
+	if len(numbers) == 0 {
+		return 0, errors.Join(ErrNoLog, err)
+	}
+	s, err := readSegmentHeader(opts.FS, opts.Dir, numbers[0])
+	return s.start, err
+}
+
+type salvager struct {
+	end             Position // of what has been read or given up
+	apply, stranded func([]byte) error
+	loss            Loss
+}
+
+// reach notes that the log once went as far as a position.
+func (s *salvager) reach(position Position) {
+	switch last := len(s.loss.Gaps) - 1; {
+	case position <= s.end:
+		return
+	case last >= 0 && s.loss.Gaps[last].To == s.end:
+		s.loss.Gaps[last].To = position
+	default:
+		s.loss.Gaps = append(s.loss.Gaps, Gap{s.end, position})
+	}
+	s.end, s.apply = position, s.stranded
+}
+
+// scan looks for frames at every offset. Their checksums vouch for the salt, if
+// the segment's header is damaged.
+func (s *salvager) scan(data []byte) error {
+	s.loss.EndIsMissing = len(data) < segmentHeaderSize
+	for at, used := segmentHeaderSize, usedLength(data); at < used; {
+		h, ok := decodeFrameHeader(data[at:], le.Uint32(data[saltOffset:]))
+		if s.loss.EndIsMissing = !ok || h.length == endOfSegment; !ok {
+			at++
+			continue
+		}
+		s.reach(h.start)
+		if at += frameHeaderSize; h.length == endOfSegment {
+			continue
+		}
+		end, payload := h.start+Position(h.length), data[at:][:min(h.length, uint64(len(data)-at))]
+		if at += len(payload); uint64(len(payload)) < h.length || crc32.Checksum(payload, castagnoli) != h.payloadCRC {
+			s.reach(end)
+		} else if err := applyRecords(payload, h.start, s.end, s.apply); err != nil {
+			return err
+		}
+		s.end = max(s.end, end)
+	}
+	return nil
+}
