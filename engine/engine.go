@@ -29,6 +29,7 @@ var (
 	ErrClosed     = errors.New("the engine is closed")
 	ErrVolatile   = errors.New("there is no data directory to checkpoint into")
 	ErrLocked     = errors.New("in use by another ffkv process")
+	ErrUnreadable = errors.New("cannot read the data directory")
 	ErrNoData     = errors.New("not an ffkv data directory")
 )
 

@@ -45,7 +45,13 @@ func openStopped(opts Options, fill func(*Engine, layout) error) (*Engine, error
 		return nil, err
 	}
 	opts.Dir = ""
-	return open(opts, func(e *Engine) error { return fill(e, dir) })
+	return open(opts, func(e *Engine) error {
+		err := fill(e, dir)
+		if err != nil && !errors.Is(err, fs.ErrPermission) {
+			return fmt.Errorf("%w: %w", ErrUnreadable, err)
+		}
+		return err
+	})
 }
 
 // lockless keeps Pebble from writing its lock file, which it does even to read.

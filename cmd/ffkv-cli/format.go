@@ -1,26 +1,43 @@
 package main
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/ffkv/ffkv/protocol/resp"
 )
 
-// escape keeps a server's text from acting on a terminal.
-func escape(text string) string {
-	quoted := strconv.Quote(text)
-	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
+// defuse keeps a message from acting on a terminal, or passing for several.
+func defuse(text string) string {
+	var safe strings.Builder
+	for len(text) > 0 {
+		r, n := utf8.DecodeRuneInString(text)
+		if quoted := strconv.Quote(text[:n]); r == '"' || r == '\\' {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(quoted[1 : len(quoted)-1])
+		}
+		text = text[n:]
+	}
+	return safe.String()
 }
+
+// oneLine is for a message that may be several joined errors.
+func oneLine(text string) string { return defuse(strings.ReplaceAll(text, "\n", "; ")) }
 
 // formatLines shows text that is meant for people.
 func formatLines(text string) string {
 	var lines []string
 	for line := range strings.Lines(text) {
-		lines = append(lines, escape(strings.TrimRight(line, "\r\n")))
+		lines = append(lines, defuse(strings.TrimRight(line, "\r\n")))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -31,9 +48,9 @@ func boolText(v resp.Value) string { return strconv.FormatBool(v.Text == "t") }
 func formatHuman(v resp.Value, indent string) string {
 	switch v.Type {
 	case resp.Simple:
-		return escape(v.Text)
+		return defuse(v.Text)
 	case resp.Error:
-		return "(error) " + escape(v.Text)
+		return "(error) " + defuse(v.Text)
 	case resp.Integer:
 		return "(integer) " + v.Text
 	case resp.Double:
@@ -69,7 +86,7 @@ func formatHuman(v resp.Value, indent string) string {
 // formatRaw is for scripts: one bare value a line, the same in RESP2 and RESP3.
 func formatRaw(v resp.Value) string {
 	switch v.Type {
-	case resp.Array, resp.Set, resp.Map:
+	case resp.Array, resp.Set, resp.Map, resp.Push:
 		var lines strings.Builder
 		for _, element := range v.Elements {
 			lines.WriteString(formatRaw(element))
@@ -100,21 +117,49 @@ func formatJSON(v resp.Value) string {
 		return "null"
 	case resp.Error:
 		return `{"error":` + jsonString(v.Text) + "}"
-	case resp.Array, resp.Set:
+	case resp.Array, resp.Set, resp.Push:
 		for _, element := range v.Elements {
 			parts = append(parts, formatJSON(element))
 		}
 		return "[" + strings.Join(parts, ",") + "]"
 	case resp.Map:
-		for pair := range slices.Chunk(v.Elements, 2) {
-			parts = append(parts, jsonString(pair[0].Text)+":"+formatJSON(pair[1]))
-		}
-		return "{" + strings.Join(parts, ",") + "}"
+		return jsonMap(v.Elements)
 	}
 	return jsonString(v.Text)
 }
 
+// jsonMap is a list of pairs if JSON cannot have one of the keys, or if the object would pass for one of ours.
+func jsonMap(elements []resp.Value) string {
+	var members, pairs []string
+	plain := len(elements) != 2 || !slices.Contains([]string{"error", "base64", "pairs"}, elements[0].Text)
+	for pair := range slices.Chunk(elements, 2) {
+		key, value := jsonString(pair[0].Text), formatJSON(pair[1])
+		members, pairs, plain = append(members, key+":"+value), append(pairs, "["+key+","+value+"]"), plain && key[0] == '"'
+	}
+	if plain {
+		return "{" + strings.Join(members, ",") + "}"
+	}
+	return `{"pairs":[` + strings.Join(pairs, ",") + "]}"
+}
+
+// jsonString loses no bytes.
 func jsonString(text string) string {
+	if !utf8.ValidString(text) {
+		return `{"base64":"` + base64.StdEncoding.EncodeToString([]byte(text)) + `"}`
+	}
 	quoted, _ := json.Marshal(text) // Any string can be encoded.
 	return string(quoted)
+}
+
+// userText is a key's name or an item, in a report.
+type userText string
+
+func (t userText) String() string               { return strconv.Quote(string(t)) }
+func (t userText) MarshalJSON() ([]byte, error) { return []byte(jsonString(string(t))), nil }
+
+func size(bytes uint64) string { return humanize.IBytesN(bytes, 3) }
+
+// counted is "1 key" or "2,000 keys".
+func counted[N int | int64 | uint64](n N, thing string) string {
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), thing, "")
 }

@@ -1,11 +1,12 @@
-// Command ffkv-cli runs one command against an ffkv server, or against a data
-// directory that no server holds.
+// Command ffkv-cli is the client and the operator's tool of ffkv. It works
+// against a server, or against a data directory that no server holds.
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
@@ -15,127 +16,116 @@ import (
 	"github.com/ffkv/ffkv/cmd/internal/config"
 	"github.com/ffkv/ffkv/cmd/internal/version"
 	"github.com/ffkv/ffkv/protocol"
-	"github.com/ffkv/ffkv/protocol/resp"
 )
 
-// The exit statuses.
-const (
-	exitOK         = 0
-	exitErrorReply = 1
-	exitFailure    = 2 // of usage or the connection
-)
+const usage = `Usage: ffkv-cli [OPTION...] [COMMAND [ARG...]]
+       ffkv-cli [OPTION...] VERB [ARG...] [OPTION...]
 
-const usage = `Usage: ffkv-cli [OPTION...] COMMAND [ARG...]
-       ffkv-cli plan --items N --error RATE
-
-Run one command against an ffkv server, or against a data directory that no
-server holds. Everything after the options is passed as typed. plan helps to
-choose and size a filter.
+Run a command against an ffkv server, or against a data directory that no server
+holds. Everything after the options is passed as typed. With no command, read one
+a line from standard input, or from a prompt.
 
   ffkv-cli BF.ADD seen alice
   ffkv-cli --data-dir data -3 --json BF.INFO seen
 
-Exit status: 0 on success, 1 on an error reply, 2 on a usage or connection failure.
-
-Options:
+Exit status: 0 on success; 1 on an error reply, a refused item or key, or damage;
+2 on any other failure; 130 if interrupted.
 `
 
+// options are those of the program, which verbs share.
 type options struct {
 	target
-	json, help, version bool
+	json, raw, noRaw, lastArgument, help, version bool
+
+	flags *pflag.FlagSet
+	// stdout keeps its first error for the last flush.
+	stdout *bufio.Writer
 }
 
 func main() {
-	status, err := run(os.Args[1:], os.Stdout)
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "ffkv-cli:", err)
+	o := newOptions()
+	err := o.run(os.Args[1:])
+	if err = cmp.Or(o.stdout.Flush(), err); err != nil && !errors.Is(err, errReported) {
+		warn(err.Error())
 	}
-	os.Exit(status)
+	os.Exit(exitStatus(err))
 }
 
-func (o *options) flags() *pflag.FlagSet {
-	flags := pflag.NewFlagSet("ffkv-cli", pflag.ContinueOnError)
-	flags.SortFlags = false
+func newOptions() *options {
+	o := &options{target: target{local: new(config.Config)}, flags: newFlags("ffkv-cli"), stdout: bufio.NewWriterSize(os.Stdout, 64<<10)}
+	flags := o.flags
 	flags.SetInterspersed(false)
 	flags.StringVarP(&o.host, "host", "h", protocol.DefaultHost, "server `HOST`")
 	flags.StringVarP(&o.port, "port", "p", protocol.DefaultPort, "server `PORT`")
+	flags.StringP("url", "u", "", "server `URL`: redis://[[USER:]PASSWORD@]HOST[:PORT][/DATABASE]")
 	flags.StringVar(&o.dir, "data-dir", "", "use the data in `DIR` instead of a server")
 	limit := o.local.Flags().Lookup("max-filter-bytes")
 	limit.Usage += ", with --data-dir or plan"
 	flags.AddFlag(limit)
-	flags.UintVarP(&o.db, "database", "n", 0, "database `NUMBER`, from 0 to 15")
+	flags.UintP("database", "n", 0, "database `NUMBER`, from 0 to 15")
+	flags.BoolVarP(&o.lastArgument, "stdin", "x", false, "read the command's last argument from standard input")
 	flags.BoolVarP(&o.resp3, "resp3", "3", false, "use RESP3, which has booleans and maps")
-	flags.BoolVar(&o.json, "json", false, "print the reply as JSON")
+	flags.BoolVar(&o.raw, "raw", false, "print bare values, as in a pipe")
+	flags.BoolVar(&o.noRaw, "no-raw", false, "print types and escape control bytes, as on a terminal")
+	flags.BoolVar(&o.json, "json", false, "print JSON")
 	flags.BoolVar(&o.version, "version", false, "print the version")
 	flags.BoolVar(&o.help, "help", false, "print this help")
+	return o
+}
+
+func newFlags(name string) *pflag.FlagSet {
+	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	flags.SortFlags = false
 	return flags
 }
 
-func run(args []string, stdout *os.File) (status int, err error) {
-	o := options{target: target{local: new(config.Config)}}
-	flags := o.flags()
-	switch err = flags.Parse(args); {
-	case err != nil:
-	case o.help:
-		return printed(stdout, usage+flags.FlagUsages()+commandList())
-	case o.version:
-		return printed(stdout, "ffkv-cli "+version.String()+"\n")
-	case flags.NArg() == 0:
-		err = errors.New("no command given")
-	case flags.Arg(0) == "plan":
-		return o.plan(flags, flags.Args()[1:], stdout)
-	case flags.Changed("data-dir") && o.dir == "":
-		err = errors.New("--data-dir is empty")
-	case o.dir != "" && (flags.Changed("host") || flags.Changed("port")):
-		err = errors.New("give either --data-dir or a server, not both")
-	case o.dir == "" && flags.Changed("max-filter-bytes"):
-		err = errors.New("--max-filter-bytes needs --data-dir; a server has its own limit")
+func (o *options) run(args []string) error {
+	if err := o.flags.Parse(args); err != nil {
+		return usageError(err, "")
 	}
-	if err != nil {
-		return exitFailure, fmt.Errorf("%w (see --help)", err)
+	command := o.flags.Args()
+	if v := findVerb(o.flags.Arg(0)); v != nil {
+		return o.runVerb(v, command[1:])
 	}
-	reply, err := o.do(flags.Args())
-	if err != nil {
-		return exitFailure, err
+	if o.help {
+		o.print(usage + verbList() + "\nOptions:\n" + o.flags.FlagUsages() + "\nCommands:\n" + commandHelp(""))
+		return nil
 	}
-	if reply.Type == resp.Bulk && protocol.Describe(flags.Args()).RepliesWithText {
-		reply.Type = resp.Verbatim // RESP2 cannot say so.
+	if o.version {
+		o.print("ffkv-cli " + version.String() + "\n")
+		return nil
 	}
-	return o.show(reply, stdout)
-}
-
-// show prints a reply. One that is an error and nothing else goes to standard
-// error, except as JSON, so that a script never takes it for data.
-func (o *options) show(reply resp.Value, stdout *os.File) (status int, err error) {
-	var text string
+	if err := o.settle(); err != nil {
+		return usageError(err, "")
+	}
+	s := &shell{options: o}
+	defer s.disconnect()
 	switch {
-	case o.json:
-		text = formatJSON(reply) + "\n"
-	case reply.Type == resp.Error:
-	case isatty.IsTerminal(stdout.Fd()):
-		text = formatHuman(reply, "") + "\n"
-	default:
-		text = formatRaw(reply)
+	case len(command) > 0:
+		return s.runOne(command)
+	case o.lastArgument:
+		return usageError(errors.New("-x needs a command"), "")
+	case isTerminal(os.Stdin) && isTerminal(os.Stdout):
+		return s.runPrompt()
 	}
-	status, err = printed(stdout, text)
-	if problem, found := reply.FirstError(); found && err == nil {
-		return exitErrorReply, errors.New(escape(problem))
-	}
-	return status, err
+	return s.runScript(os.Stdin)
 }
 
-func printed(stdout io.Writer, text string) (status int, err error) {
-	if _, err := io.WriteString(stdout, text); err != nil {
-		return exitFailure, err
+// settle checks the options against each other, once all have been parsed.
+func (o *options) settle() error {
+	if o.raw && o.noRaw || o.json && (o.raw || o.noRaw) {
+		return errors.New("give only one of --raw, --no-raw and --json")
 	}
-	return exitOK, nil
+	o.raw = o.raw || !o.noRaw && !isTerminal(os.Stdout)
+	return o.target.settle(o.flags)
 }
 
-func commandList() string {
-	var list strings.Builder
-	list.WriteString("\nCommands:\n")
-	for _, c := range protocol.Commands() {
-		fmt.Fprintf(&list, "  %s\n      %s\n", c.Usage, c.Summary)
-	}
-	return list.String()
+func usageError(err error, verb string) error {
+	return fmt.Errorf("%w (see %s)", err, strings.TrimSpace(verb+" --help"))
 }
+
+func (o *options) print(text string) { _, _ = o.stdout.WriteString(text) }
+
+func warn(text string) { fmt.Fprintln(os.Stderr, "ffkv-cli:", oneLine(text)) }
+
+func isTerminal(file *os.File) bool { return isatty.IsTerminal(file.Fd()) }

@@ -1,10 +1,11 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"strings"
 	"text/tabwriter"
@@ -15,16 +16,15 @@ import (
 	"github.com/ffkv/ffkv/filters"
 )
 
-const planUsage = `Usage: ffkv-cli plan --items N --error RATE [OPTION...]
+var planVerb = verb{
+	name: "plan", summary: "Compare a Bloom filter, a Cuckoo filter and an exact set",
+	details: "It needs --items and --error, and no server.",
+	example: "plan --items 1e7 --error 0.001",
+	shared:  []string{"max-filter-bytes"}, declare: declarePlan,
+}
 
-Compare a Bloom filter, a Cuckoo filter and an exact set for so many items. It
-needs no server.
-
-Options:
-`
-
-// maxPlanItems keeps a count exact as a float.
-const maxPlanItems = 1e15
+// maxItems keeps a count exact as a float.
+const maxItems = 1e15
 
 // choice is one way to hold the items.
 type choice struct {
@@ -37,40 +37,42 @@ type choice struct {
 	Problem        string  `json:"problem,omitzero"`
 }
 
-// plan shares the two options of the program that bear on it.
-func (o *options) plan(global *pflag.FlagSet, args []string, stdout io.Writer) (status int, err error) {
-	flags := pflag.NewFlagSet("plan", pflag.ContinueOnError)
-	flags.SortFlags = false
+func declarePlan(flags *pflag.FlagSet) action {
 	items := flags.Float64("items", 0, "`N` distinct items, such as 5000000 or 5e6")
 	rate := flags.Float64("error", 0, "the highest false positive `RATE` to allow, such as 0.01 for 1%")
 	itemBytes := flags.Uint16("item-bytes", 36, "an item's mean length in `BYTES`, for the exact set")
-	for _, name := range []string{"max-filter-bytes", "json", "help"} {
-		flags.AddFlag(global.Lookup(name))
+	return func(_ context.Context, o *options, _ []string) error {
+		err := cmp.Or(checkCount("--items", *items), checkRate(*rate))
+		if !flags.Changed("items") || !flags.Changed("error") {
+			err = errors.New("plan needs --items and --error")
+		}
+		if err != nil {
+			return usageError(err, "plan")
+		}
+		o.report(plan{items: *items, itemBytes: *itemBytes, choices: append(filterChoices(int64(*items), *rate, o.local.Engine.MaxFilterBytes),
+			choice{Type: "exact set", Bytes: uint64(min(*items*float64(*itemBytes), math.MaxInt64)), Deletes: true})})
+		return nil
 	}
-	switch err = flags.Parse(args); {
-	case err != nil:
-	case o.help:
-		return printed(stdout, planUsage+flags.FlagUsages())
-	case flags.NArg() > 0:
-		err = fmt.Errorf("plan takes only options, not %q", flags.Arg(0))
-	case !flags.Changed("items") || !flags.Changed("error"):
-		err = errors.New("plan needs --items and --error")
-	case *items < 1 || *items > maxPlanItems || *items != math.Floor(*items):
-		err = fmt.Errorf("--items must be a whole number from 1 to %g", float64(maxPlanItems))
-	default:
-		err = filters.BloomParams{ErrorRate: *rate, Capacity: 1}.Validate()
-	}
-	if err != nil {
-		return exitFailure, fmt.Errorf("%w (see plan --help)", err)
-	}
-	choices := append(filterChoices(int64(*items), *rate, o.local.Engine.MaxFilterBytes),
-		choice{Type: "exact set", Bytes: uint64(min(*items*float64(*itemBytes), math.MaxInt64)), Deletes: true})
-	if o.json {
-		text, _ := json.Marshal(choices) // Its numbers are finite.
-		return printed(stdout, string(text)+"\n")
-	}
-	return printed(stdout, formatPlan(choices, *items, *itemBytes))
 }
+
+func checkCount(option string, items float64) error {
+	if items < 1 || items > maxItems || items != math.Floor(items) {
+		return fmt.Errorf("%s must be a whole number from 1 to %g", option, float64(maxItems))
+	}
+	return nil
+}
+
+func checkRate(rate float64) error {
+	return filters.BloomParams{ErrorRate: rate, Capacity: 1}.Validate()
+}
+
+type plan struct {
+	choices   []choice
+	items     float64
+	itemBytes uint16
+}
+
+func (p plan) MarshalJSON() ([]byte, error) { return json.Marshal(p.choices) }
 
 func filterChoices(items int64, rate float64, limit uint64) []choice {
 	bloom, cuckoo := filters.DefaultBloomParams(), filters.DefaultCuckooParams()
@@ -99,13 +101,11 @@ func (c choice) sized(plan func(limit uint64) (filters.Plan, error), limit uint6
 	return c
 }
 
-func size(bytes uint64) string { return humanize.IBytesN(bytes, 3) }
-
-func formatPlan(choices []choice, items float64, itemBytes uint16) string {
+func (p plan) String() string {
 	rows := []string{"", "memory", "bits an item", "false positives at capacity", "deletes"}
 	var commands, problems string
-	for _, c := range choices {
-		cells := []string{c.Type, size(c.Bytes), fmt.Sprintf("%.1f", 8*float64(c.Bytes)/items), fmt.Sprintf("%.2g", c.RateAtCapacity), "no"}
+	for _, c := range p.choices {
+		cells := []string{c.Type, size(c.Bytes), fmt.Sprintf("%.1f", 8*float64(c.Bytes)/p.items), fmt.Sprintf("%.2g", c.RateAtCapacity), "no"}
 		if c.Deletes {
 			cells[4] = "yes"
 		}
@@ -126,11 +126,11 @@ func formatPlan(choices []choice, items float64, itemBytes uint16) string {
 	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
 	_, _ = fmt.Fprintln(table, strings.Join(rows, "\n")) // A Builder takes everything.
 	_ = table.Flush()
-	fmt.Fprintf(&text, "\nThe exact set is items of %d bytes, before any overhead. A Cuckoo filter can delete only what was added.\n", itemBytes)
+	fmt.Fprintf(&text, "\nThe exact set is items of %d bytes, before any overhead. A Cuckoo filter can delete only what was added.\n", p.itemBytes)
 	for _, section := range []string{commands, problems} {
 		if section != "" {
 			text.WriteString("\n" + section)
 		}
 	}
-	return text.String()
+	return strings.TrimSuffix(text.String(), "\n")
 }

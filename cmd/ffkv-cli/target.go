@@ -1,23 +1,21 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"os"
+	"net/url"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/pflag"
 
 	"github.com/ffkv/ffkv/cmd/internal/config"
-	"github.com/ffkv/ffkv/cmd/internal/version"
-	"github.com/ffkv/ffkv/engine"
 	"github.com/ffkv/ffkv/protocol"
-	"github.com/ffkv/ffkv/protocol/resp"
 )
 
 const (
@@ -25,106 +23,113 @@ const (
 	startUpTime = time.Second
 )
 
-// target is where a command runs: in dir if that is set, or else on a server.
+var errLimitNeedsDirectory = errors.New("--max-filter-bytes needs --data-dir; a server has its own limit")
+
+// target is where commands run: in dir if that is set, or else on a server.
 type target struct {
 	host, port, dir string
-	db              uint
+	login           []string // the arguments of AUTH
+	db              string   // empty if none was named
 	resp3           bool
 	local           *config.Config
 }
 
-func (t *target) do(command []string) (resp.Value, error) {
-	if t.dir != "" {
-		return t.doInDirectory(command)
+func (t *target) settle(flags *pflag.FlagSet) error {
+	named := flags.Changed("host") || flags.Changed("port")
+	switch {
+	case flags.Changed("data-dir") && t.dir == "":
+		return errors.New("--data-dir is empty")
+	case t.dir != "" && (named || flags.Changed("url")):
+		return errors.New("give either --data-dir or a server, not both")
+	case named && flags.Changed("url"):
+		return errors.New("give either -u, or -h and -p")
+	case flags.Changed("url"):
+		if err := t.setURL(flags.Lookup("url").Value.String()); err != nil {
+			return err
+		}
 	}
-	conn, err := dial(net.JoinHostPort(t.host, t.port))
-	if err != nil {
-		return resp.Value{}, fmt.Errorf("cannot connect: %w", err)
+	if flags.Changed("database") {
+		t.db = flags.Lookup("database").Value.String()
 	}
-	return t.converse(conn, command)
+	return nil
 }
 
+// setURL never repeats the text in an error, since it may hold a password.
+func (t *target) setURL(text string) error {
+	u, err := url.Parse(text)
+	switch {
+	case err == nil && u.Scheme == "rediss":
+		return errors.New("ffkv has no TLS, so a URL starts with redis://")
+	case err != nil, u.Scheme != "redis", u.Opaque+u.RawQuery+u.Fragment != "", u.Host == "":
+		return errors.New("a URL is redis://[[USER:]PASSWORD@]HOST[:PORT][/DATABASE], with %-escapes in the password")
+	}
+	t.host, t.port = cmp.Or(u.Hostname(), protocol.DefaultHost), cmp.Or(u.Port(), protocol.DefaultPort)
+	if path := strings.Trim(u.Path, "/"); path != "" {
+		db, err := strconv.ParseUint(path, 10, 8)
+		if t.db = strconv.FormatUint(db, 10); err != nil {
+			return errors.New("a URL's path is the number of a database")
+		}
+	}
+	if password, given := u.User.Password(); given {
+		t.login = []string{cmp.Or(u.User.Username(), "default"), password}
+	} else if u.User != nil {
+		t.login = []string{"default", u.User.Username()} // As in redis-cli.
+	}
+	return nil
+}
+
+func (t *target) String() string { return cmp.Or(t.dir, net.JoinHostPort(t.host, t.port)) }
+
 // dial gives a server that a script has just started a moment to listen.
-func dial(address string) (net.Conn, error) {
+func (t *target) dial(ctx context.Context) (*connection, error) {
+	dialer := net.Dialer{Timeout: dialTimeout}
 	for deadline := time.Now().Add(startUpTime); ; time.Sleep(startUpTime / 100) {
-		conn, err := net.DialTimeout("tcp", address, dialTimeout)
+		conn, err := dialer.DialContext(ctx, "tcp", t.String())
+		if err == nil {
+			return t.greet(newConnection(ctx, conn, func() {}))
+		}
 		if !errors.Is(err, syscall.ECONNREFUSED) || time.Now().After(deadline) {
-			return conn, err
+			return nil, cmp.Or(interrupted(ctx), fmt.Errorf("cannot connect: %w", err))
 		}
 	}
 }
 
-func (t *target) doInDirectory(command []string) (resp.Value, error) {
-	help := protocol.Describe(command)
-	if help.NeedsServer {
-		return resp.Value{}, fmt.Errorf("%s needs a server that outlives the command: start ffkv --data-dir %q and use -p", help.Name, t.dir)
+// greet closes the connection if it fails.
+func (t *target) greet(c *connection) (_ *connection, err error) {
+	if t.login != nil {
+		_, err = c.call(append([]string{"AUTH"}, t.login...)...)
 	}
-	opts := t.local.Engine
-	opts.Logger = hclog.New(&hclog.LoggerOptions{Name: "ffkv-cli", Level: hclog.Warn})
-	opts.OnFatal = func(err error) {
-		opts.Logger.Error("the command may or may not have run", "error", err)
-		os.Exit(exitFailure)
+	if t.resp3 && err == nil {
+		_, err = c.call("HELLO", "3")
 	}
-	inMemory := opts
-	opts.Dir, opts.MustExist = t.dir, true
-	reply, _, err := t.doInProcess(opts, command)
-	if errors.Is(err, engine.ErrLocked) {
-		return reply, fmt.Errorf("%w; if that is a server, reach it with -p", err)
+	if cmp.Or(t.db, "0") != "0" && err == nil {
+		_, err = c.call("SELECT", t.db)
 	}
-	if !errors.Is(err, engine.ErrNoData) || !help.Writes {
-		return reply, err
-	}
-	// An empty directory at a mistyped path would answer "absent" from then on,
-	// so one is made only for a command that stores a key.
-	switch rehearsal, keys, rehearsalErr := t.doInProcess(inMemory, command); {
-	case rehearsalErr != nil || rehearsal.Type == resp.Error:
-		return rehearsal, rehearsalErr
-	case keys > 0:
-		opts.MustExist = false
-		reply, _, err = t.doInProcess(opts, command)
-	}
-	return reply, err
-}
-
-// doInProcess is a server for one connection. It also says how many keys it ends with.
-func (t *target) doInProcess(opts engine.Options, command []string) (reply resp.Value, keys int, err error) {
-	db, err := engine.Open(opts)
 	if err != nil {
-		return reply, 0, err
+		c.close()
+		return nil, err
 	}
-	server := protocol.NewServer(db, protocol.Options{
-		Logger: opts.Logger, Version: version.String(),
-		Settings: map[string]string{"max-filter-bytes": strconv.FormatUint(opts.MaxFilterBytes, 10)},
-	})
-	near, far := net.Pipe()
-	go server.ServeConn(far)
-	reply, err = t.converse(near, command)
-	server.Shutdown()
-	keys = db.Len()
-	if closeErr := db.Close(); closeErr != nil && err == nil {
-		// The reply stands: the command is in the log, and must not be repeated.
-		opts.Logger.Warn("could not close the directory cleanly", "error", closeErr)
-	}
-	return reply, keys, err
+	return c, nil
 }
 
-func (t *target) converse(conn net.Conn, command []string) (reply resp.Value, err error) {
-	defer conn.Close()
-	client := resp.NewClient(conn)
-	if t.resp3 {
-		reply, err = client.Do("HELLO", "3")
+// reading runs work that changes nothing.
+func (t *target) reading(ctx context.Context, work func(*connection) error) error {
+	connect := t.dial
+	if t.dir != "" {
+		connect = t.openCopy
 	}
-	if t.db != 0 && err == nil && reply.Type != resp.Error {
-		reply, err = client.Do("SELECT", strconv.FormatUint(uint64(t.db), 10))
+	c, err := connect(ctx)
+	if err != nil {
+		return err
 	}
-	if err != nil || reply.Type == resp.Error {
-		return reply, err
+	defer c.close()
+	return work(c)
+}
+
+// writing runs work that stores keys. A new directory appears only once that has succeeded.
+func (t *target) writing(ctx context.Context, work func(*connection) error) error {
+	if t.dir != "" {
+		return t.writingInDirectory(ctx, work)
 	}
-	switch reply, err = client.Do(command...); {
-	case errors.Is(err, io.EOF) && strings.EqualFold(command[0], "SHUTDOWN"):
-		return resp.Value{Type: resp.Simple, Text: "OK"}, nil // The end of the connection is its reply.
-	case err != nil:
-		return reply, fmt.Errorf("no reply, so the command may or may not have run: %w", err)
-	}
-	return reply, nil
+	return t.reading(ctx, work)
 }

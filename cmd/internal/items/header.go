@@ -1,0 +1,86 @@
+package items
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A header is looked for in so much of a file.
+const (
+	headBytes = 256 << 10
+	headLines = 100
+)
+
+const usualDelimiters = ",;\t|"
+
+// header is a row that names the wanted column.
+type header struct {
+	line, offset int
+	delimiter    rune
+	names        []string
+	column       int
+}
+
+// findHeader never passes over a line that has something in it, since that may be an item.
+func (f *Format) findHeader(head string) (header, error) {
+	var first, found header
+	line, offset := 0, 0
+	for text := range strings.Lines(head) {
+		if line++; line > f.SkipLines && line <= f.SkipLines+headLines {
+			at := header{line: line, offset: offset}
+			if first.line == 0 && strings.Trim(text, usualDelimiters+string(f.Delimiter)+"\" \r\n") != "" {
+				if first = at; !f.Verbatim && strings.ContainsRune(text, 0) {
+					return first, notText([]byte(text), line)
+				}
+			}
+			// A title may be the very name of a column.
+			if h := f.tryHeader(head, at); h.names != nil && (found.names == nil || filledCells(found.names) == 1 && filledCells(h.names) > 1) {
+				found = h
+			}
+		}
+		offset += len(text)
+	}
+	switch {
+	case first.line == 0:
+		return found, errors.New("there is no header: the file is empty")
+	case found.names == nil:
+		text, _, _ := strings.Cut(head[first.offset:], "\n")
+		if !isText([]byte(text)) {
+			return found, notText([]byte(text), first.line)
+		}
+		return found, fmt.Errorf("no column is named %q in the header on line %d, %.200q: "+
+			"give one of its names with --column, or the character between them with --delimiter", f.Column, first.line, text)
+	case found.line != first.line:
+		return found, fmt.Errorf("the header is on line %d, below a title or other text: give --skip-lines %d", found.line, found.line-1)
+	case found.delimiter != cmp.Or(f.Delimiter, found.delimiter):
+		return found, fmt.Errorf("the header is split at %q, not %q: give that with --delimiter, or leave the option out", found.delimiter, f.Delimiter)
+	case found.column < 0:
+		return found, fmt.Errorf("more than one column is named %q; rename one", f.Column)
+	}
+	return found, nil
+}
+
+// tryHeader returns one with no names if the row at a place does not have the column.
+func (f *Format) tryHeader(head string, at header) header {
+	for _, at.delimiter = range strings.TrimPrefix(string(f.Delimiter), "\x00") + usualDelimiters {
+		rows := f.newRows(strings.NewReader(head[at.offset:]), at.delimiter)
+		rows.LazyQuotes = true
+		names, _ := rows.Read() // A row that cannot be read has no names.
+		if line, _, _ := strings.Cut(head[at.offset:], "\n"); strings.TrimSpace(line) == "" {
+			break // The reader went on to the next.
+		}
+		for _, same := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {
+			isWanted := func(name string) bool { return same(strings.Trim(name, "\" \t\u00a0"), strings.TrimSpace(f.Column)) }
+			if at.column = slices.IndexFunc(names, isWanted); at.column >= 0 {
+				if at.names = names; slices.ContainsFunc(names[at.column+1:], isWanted) {
+					at.column = -1
+				}
+				return at
+			}
+		}
+	}
+	return header{}
+}
