@@ -69,7 +69,7 @@ func (f Fields) Scan(cursor uint64, count int, visit fieldVisitor) (next uint64)
 	if f.table == nil {
 		f.packed.each(visit)
 	} else if from, valid := cursorHash(cursor); valid {
-		next = f.table.fields.Page(from, count, func(field field) { visit(field.split()) })
+		next = warmedPage(&f.table.fields, from, count, warmFields, func(field field) { visit(field.split()) })
 	}
 	return next >> cursorShift
 }

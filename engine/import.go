@@ -118,7 +118,9 @@ func (s *Session) importKeys(in *importer, report *ImportReport) (err error) {
 // merge installs the keys that are new, or that differ and may be replaced.
 func (s *Session) merge(keys looseKeys, replace bool, report *ImportReport) error {
 	var names [][]byte
+	prefetch := s.prefetcher(keys)
 	keys = slices.DeleteFunc(keys, func(k looseKey) bool {
+		prefetch()
 		switch exists, identical := s.compare(k); {
 		case identical:
 			report.Identical++
@@ -142,6 +144,19 @@ func (s *Session) merge(keys looseKeys, replace bool, report *ImportReport) erro
 		}
 		return nil
 	})
+}
+
+// prefetcher returns a function to call before each of the keys is looked up.
+func (s *Session) prefetcher(keys looseKeys) func() {
+	names, db, next := make([][]byte, len(keys)), keys[0].db, 0
+	for i, k := range keys {
+		names[i] = k.o.name()
+	}
+	return func() {
+		if next++; next%PrefetchKeys == 1 {
+			s.prefetchIn(db, names[next-1:])
+		}
+	}
 }
 
 // compare reads the value that is there after it has let go of the key.

@@ -13,7 +13,9 @@ const (
 
 // Prefetch says that keys are about to be used, so that the waits for their
 // memory can overlap. It changes no result, and waits for no lock.
-func (s *Session) Prefetch(keys [][]byte) {
+func (s *Session) Prefetch(keys [][]byte) { s.prefetchIn(s.tx.db, keys) }
+
+func (s *Session) prefetchIn(db int, keys [][]byte) {
 	if len(keys) < minPrefetch {
 		return
 	}
@@ -30,19 +32,12 @@ func (s *Session) Prefetch(keys [][]byte) {
 			}
 			locked[i] = shard
 		}
-		if shard.spaces[tx.db] != nil {
-			probes[n], n = ordered.Probe[*object]{Table: &shard.spaces[tx.db].keys, Hash: hash << shardBits}, n+1
+		if shard.spaces[db] != nil {
+			probes[n], n = ordered.Probe[*object]{Table: &shard.spaces[db].keys, Hash: hash << shardBits}, n+1
 		}
 	}
 	objects, _ := ordered.Warm(probes[:n], make([]*object, 0, PrefetchKeys))
-	for _, o := range objects {
-		tx.prefetched += uint8(len(o.data)) + uint8(o.kind)
-	}
-	for _, o := range objects {
-		if len(o.data) > 0 {
-			tx.prefetched += o.data[0] + o.data[len(o.data)-1]
-		}
-	}
+	tx.prefetched += warmObjects(objects)
 	for _, shard := range locked {
 		if shard != nil {
 			shard.mu.RUnlock()
@@ -67,7 +62,49 @@ func (tx *Tx) prefetchFields(o *object, items [][]byte, i, step int, toWrite boo
 		ordered.Warm(changes[:n], make([]fieldChange, 0, PrefetchKeys))
 	}
 	fields, _ := ordered.Warm(probes[:n], make([]field, 0, PrefetchKeys))
-	for _, f := range fields {
-		tx.prefetched += f[0] + f[len(f)-1]
+	tx.prefetched += warmFields(fields)
+}
+
+// warmObjects and warmFields load what is soon to be read, with the waits
+// overlapped. The sum only keeps the compiler from dropping the loads.
+//
+//go:noinline
+func warmObjects(objects []*object) (sum byte) {
+	for _, o := range objects {
+		sum += uint8(len(o.data)) + uint8(o.kind)
 	}
+	for _, o := range objects {
+		if len(o.data) > 0 {
+			sum += o.data[0] + o.data[len(o.data)-1]
+		}
+	}
+	return sum
+}
+
+//go:noinline
+func warmFields(fields []field) (sum byte) {
+	for _, f := range fields {
+		sum += f[0] + f[len(f)-1]
+	}
+	return sum
+}
+
+// warmedPage is [ordered.Table.Page], with each few values warmed before they are visited.
+func warmedPage[V ordered.Named](table *ordered.Table[V], from uint64, count int, warm func([]V) byte, visit func(V)) (next uint64) {
+	var values [PrefetchKeys]V
+	n := 0
+	flush := func() {
+		warm(values[:n])
+		for _, value := range values[:n] {
+			visit(value)
+		}
+		n = 0
+	}
+	next = table.Page(from, count, func(value V) {
+		if values[n], n = value, n+1; n == len(values) {
+			flush()
+		}
+	})
+	flush()
+	return next
 }

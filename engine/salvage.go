@@ -21,8 +21,9 @@ type Loss struct {
 	// their names, from 0 to 1.
 	HiddenShare [Databases]float64
 
-	// Log is what cannot be read. Nothing says which keys it changed.
-	Log wal.Loss
+	// Log is what cannot be read, and Suspect the keys that its damaged bytes seem to name.
+	Log     wal.Loss
+	Suspect []KeyName
 	// TornBytes is an unsynced tail of an otherwise sound log, which any start drops.
 	TornBytes int64
 	// Stranded counts the sound records that cannot be applied, since they follow damage.
@@ -35,7 +36,7 @@ type Loss struct {
 // Salvage is [OpenCopy] for a damaged directory. The engine gets the keys that
 // are whole in the checkpoint, as they were just before the first damage in the log.
 func Salvage(opts Options) (*Engine, *Loss, error) {
-	s := new(salvager)
+	s := &salvager{unknown: map[KeyName]bool{}, stale: map[KeyName]bool{}, suspect: map[KeyName]bool{}}
 	e, err := openStopped(opts, s.salvage)
 	return e, &s.loss, err
 }
@@ -47,11 +48,12 @@ type salvager struct {
 	// unknown says whether a key's value is, for those of which it has been settled. Unknown keys are absent.
 	unknown map[KeyName]bool
 	flushed [Databases]bool // since the checkpoint
-	stale   map[KeyName]bool
+
+	stale, suspect map[KeyName]bool
 }
 
 func (s *salvager) salvage(e *Engine, dir layout) error {
-	s.replay, s.unknown, s.stale = e.newApplier(), map[KeyName]bool{}, map[KeyName]bool{}
+	s.replay = e.newApplier()
 	defer s.replay.finish()
 	from, placed, err := s.readStore(dir)
 	if err != nil {
@@ -66,10 +68,11 @@ func (s *salvager) salvage(e *Engine, dir layout) error {
 		_, err = wal.Replay(dir.log, from, apply)
 	} else {
 		s.loss.Damage = append(s.loss.Damage, damage)
-		s.loss.Log, err = wal.Salvage(dir.log, from, apply, s.strand)
+		s.loss.Log, err = wal.Salvage(dir.log, from, apply, s.strand, s.guess)
 	}
 	maps.DeleteFunc(s.unknown, func(_ KeyName, unknown bool) bool { return !unknown })
-	s.loss.Missing, s.loss.Stale = sortedNames(s.unknown), sortedNames(s.stale)
+	maps.DeleteFunc(s.suspect, func(key KeyName, _ bool) bool { return s.stale[key] })
+	s.loss.Missing, s.loss.Stale, s.loss.Suspect = sortedNames(s.unknown), sortedNames(s.stale), sortedNames(s.suspect)
 	for db := 0; db < Databases && s.holes != nil; db++ {
 		if !s.flushed[db] {
 			s.loss.HiddenShare[db] = s.holes.HiddenShare(db)
@@ -207,6 +210,19 @@ func (s *salvager) strand(record []byte) error {
 			s.stale[key], s.stale[source] = true, true
 		default:
 			s.stale[key] = true
+		}
+		return nil
+	})
+}
+
+// guess notes the keys of a record that may be damaged.
+func (s *salvager) guess(record []byte) error {
+	return eachEntry(record, func(e entry) error {
+		switch key, _ := e.changes(); {
+		case e.op < opCreate || e.op > opRemoveFields:
+			return errBadRecord
+		case e.op != opStage && e.op != opInstall && e.op != opFlush:
+			s.suspect[key] = true
 		}
 		return nil
 	})

@@ -93,6 +93,8 @@ func TestSalvageKeepsWhatPrecedesDamageToTheLog(t *testing.T) {
 				t.Errorf("%s, %s: kept %d, and lost %+v", path, name, kept, loss)
 			case kept < writes && loss.TornBytes == 0 && (copyErr == nil || loss.Damage == nil):
 				t.Errorf("%s, %s: the damage went unnoticed", path, name)
+			case name == "middle byte" && !slices.Equal(loss.Suspect, []KeyName{{0, fmt.Sprintf("%03d", kept)}}):
+				t.Errorf("%s: after %d writes, the damaged one is said to be %v", path, kept, loss.Suspect)
 			case strings.HasSuffix(name, "byte") && kept+len(loss.Stale) < writes-1:
 				t.Errorf("%s, %s: one byte hid %d writes", path, name, writes-kept-len(loss.Stale))
 			}

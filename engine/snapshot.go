@@ -77,7 +77,7 @@ func (v *spaceView) forget(o *object) {
 // read appends the images of some more keys, and reports whether they are the last.
 func (v *spaceView) read(images []image) (_ []image, done bool) {
 	v.space.letGo(v.shard, func() {
-		v.from = v.space.keys.Page(v.from, objectsPerLock, func(o *object) {
+		v.from = warmedPage(&v.space.keys, v.from, objectsPerLock, warmObjects, func(o *object) {
 			if v.wants(o) {
 				images = append(images, o.image(v.db))
 			}
@@ -128,7 +128,7 @@ func (s *snapshot) size() (total uint64) {
 	for _, v := range s.views {
 		for from, more := v.from, true; more; more = from != 0 {
 			v.shard.mu.RLock()
-			from = v.space.keys.Page(from, objectsPerLock, func(o *object) {
+			from = warmedPage(&v.space.keys, from, objectsPerLock, warmObjects, func(o *object) {
 				if v.match == nil || v.match(o.name()) {
 					total += perKey + uint64(o.nameLen) + o.valueBytes()
 					if table := o.fields().table; table != nil {

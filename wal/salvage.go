@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"encoding/binary"
 	"errors"
 	"hash/crc32"
 	"io"
@@ -19,9 +20,10 @@ type Loss struct {
 
 // Salvage reads what it can of a log that [Replay] refuses, and changes no file.
 // It calls apply for each record from position from up to the first gap, and
-// stranded for each that it finds beyond.
-func Salvage(opts Options, from Position, apply, stranded func(record []byte) error) (Loss, error) {
-	s := salvager{end: from, apply: apply, stranded: stranded, loss: Loss{EndIsMissing: true}}
+// stranded for each that it finds beyond. suspect gets what seem to be the records
+// within a gap, which may be anything; its error only ends that attempt.
+func Salvage(opts Options, from Position, apply, stranded, suspect func(record []byte) error) (Loss, error) {
+	s := salvager{end: from, apply: apply, stranded: stranded, suspect: suspect, loss: Loss{EndIsMissing: true}}
 	numbers, err := listSegments(opts.FS, opts.Dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return s.loss, err
@@ -59,9 +61,9 @@ func Start(opts Options) (Position, error) {
 }
 
 type salvager struct {
-	end             Position // of what has been read or given up
-	apply, stranded func([]byte) error
-	loss            Loss
+	end                      Position // of what has been read or given up
+	apply, stranded, suspect func([]byte) error
+	loss                     Loss
 }
 
 // reach notes that the log once went as far as a position.
@@ -81,9 +83,15 @@ func (s *salvager) reach(position Position) {
 // the segment's header is damaged.
 func (s *salvager) scan(data []byte) error {
 	s.loss.EndIsMissing = len(data) < segmentHeaderSize
-	for at, used := segmentHeaderSize, usedLength(data); at < used; {
-		h, ok := decodeFrameHeader(data[at:], le.Uint32(data[saltOffset:]))
+	for at, used, ok := segmentHeaderSize, usedLength(data), true; at < used; {
+		expected := ok
+		var h frameHeader
+		h, ok = decodeFrameHeader(data[at:], le.Uint32(data[saltOffset:]))
 		if s.loss.EndIsMissing = !ok || h.length == endOfSegment; !ok {
+			if rest := data[min(at+frameHeaderSize, used):used]; expected {
+				length, n := binary.Uvarint(rest) // With no header, only the first record has a known place.
+				_ = applyRecords(rest[:min(uint64(max(n, 0))+length, uint64(len(rest)))], 0, 0, s.suspect)
+			}
 			at++
 			continue
 		}
@@ -93,6 +101,7 @@ func (s *salvager) scan(data []byte) error {
 		}
 		end, payload := h.start+Position(h.length), data[at:][:min(h.length, uint64(len(data)-at))]
 		if at += len(payload); uint64(len(payload)) < h.length || crc32.Checksum(payload, castagnoli) != h.payloadCRC {
+			_ = applyRecords(payload, h.start, s.end, s.suspect)
 			s.reach(end)
 		} else if err := applyRecords(payload, h.start, s.end, s.apply); err != nil {
 			return err

@@ -157,7 +157,12 @@ type userText string
 func (t userText) String() string               { return strconv.Quote(string(t)) }
 func (t userText) MarshalJSON() ([]byte, error) { return []byte(jsonString(string(t))), nil }
 
-func size(bytes uint64) string { return humanize.IBytesN(bytes, 3) }
+func size(bytes uint64) string {
+	if bytes < humanize.KiByte {
+		return counted(bytes, "byte")
+	}
+	return humanize.IBytesN(bytes, 3)
+}
 
 // counted is "1 key" or "2,000 keys".
 func counted[N int | int64 | uint64](n N, thing string) string {

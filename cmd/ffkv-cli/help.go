@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"github.com/ffkv/ffkv/protocol"
 )
 
@@ -32,6 +34,12 @@ func (o *options) showHelp(command []string) bool {
 		o.print(help)
 	}
 	return true
+}
+
+// flagHelp leaves out that a switch can be given a value.
+func flagHelp(flags *pflag.FlagSet) string {
+	const value = "[=true|false]"
+	return strings.ReplaceAll(flags.FlagUsages(), value, strings.Repeat(" ", len(value)))
 }
 
 func commandsStarting(prefix string) []protocol.Help {

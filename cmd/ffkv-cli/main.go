@@ -88,7 +88,7 @@ func (o *options) run(args []string) error {
 		return o.runVerb(v, command[1:])
 	}
 	if o.help {
-		o.print(usage + verbList() + "\nOptions:\n" + o.flags.FlagUsages() + "\nCommands:\n" + commandHelp(""))
+		o.print(usage + verbList() + "\nOptions:\n" + flagHelp(o.flags) + "\nCommands:\n" + commandHelp(""))
 		return nil
 	}
 	if o.version {

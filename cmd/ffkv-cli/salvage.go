@@ -26,6 +26,7 @@ type salvageReport struct {
 	Missing         []keyName     `json:"missing_keys,omitzero"`
 	Hidden          []hiddenShare `json:"missing_with_their_names,omitzero"`
 	UnreadableBytes uint64        `json:"unreadable_log_bytes"`
+	Suspect         []keyName     `json:"suspect_keys,omitzero"`
 	EndIsMissing    bool          `json:"log_end_is_missing"`
 	TornBytes       int64         `json:"unsynced_log_bytes"`
 	Stranded        int           `json:"dropped_records"`
@@ -41,7 +42,7 @@ type hiddenShare struct {
 func newSalvageReport(loss *engine.Loss) salvageReport {
 	r := salvageReport{
 		Missing: keyNames(loss.Missing), EndIsMissing: loss.Log.EndIsMissing, TornBytes: loss.TornBytes,
-		Stranded: loss.Stranded, Stale: keyNames(loss.Stale), Flushed: loss.Flushed,
+		Stranded: loss.Stranded, Stale: keyNames(loss.Stale), Suspect: keyNames(loss.Suspect), Flushed: loss.Flushed,
 	}
 	for _, damage := range loss.Damage {
 		r.Damage = append(r.Damage, userText(damage.Error()))
@@ -81,6 +82,9 @@ func (r salvageReport) String() string {
 		note(true, fmt.Sprintf("about %.2g%% of any keys in database %d, with their names", 100*hidden.Share, hidden.DB))
 	}
 	note(r.UnreadableBytes > 0, counted(r.UnreadableBytes, "byte")+" of the log, which may have changed any key")
+	for _, key := range r.Suspect {
+		note(true, "changes to "+key.String()+", to judge by those bytes")
+	}
 	note(r.EndIsMissing, "whatever followed the readable part of the log, which may have changed any key")
 	note(r.TornBytes > 0, counted(r.TornBytes, "byte")+" at the log's end that are not known to have been synced")
 	note(r.Stranded > 0, counted(r.Stranded, "sound record")+" beyond the damage")

@@ -68,7 +68,7 @@ func (o *options) runVerb(v *verb, args []string) error {
 	case err != nil:
 	case o.help:
 		o.print(fmt.Sprintf("Usage: ffkv-cli %s [OPTION...]\n\n%s.\n\n%s\n\nExample:\n  ffkv-cli %s\n\nOptions:\n%s",
-			strings.TrimSpace(v.name+" "+v.args), v.summary, v.details, v.example, flags.FlagUsages()))
+			strings.TrimSpace(v.name+" "+v.args), v.summary, v.details, v.example, flagHelp(flags)))
 		return nil
 	case flags.NArg() > len(wanted):
 		err = fmt.Errorf("%q is one argument too many for %s", flags.Arg(len(wanted)), v.name)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 )
@@ -21,9 +22,13 @@ type StreamWriter struct {
 	err    error
 }
 
+// spareWriters keep their buffers, since an import writes many short dumps.
+var spareWriters = sync.Pool{New: func() any { return new(StreamWriter) }}
+
 // NewStreamWriter calls emit with each page in binary form, which is valid during the call.
 func NewStreamWriter(header []byte, emit func(page []byte) error) *StreamWriter {
-	w := &StreamWriter{emit: emit, page: Page{Dump: rand.Uint64()}}
+	w := spareWriters.Get().(*StreamWriter)
+	*w = StreamWriter{emit: emit, page: Page{Dump: rand.Uint64(), payload: w.page.payload[:0]}, binary: w.binary}
 	w.Write(header)
 	w.flush()
 	return w
@@ -59,10 +64,12 @@ func (w *StreamWriter) flush() {
 // Err is the first error so far.
 func (w *StreamWriter) Err() error { return w.err }
 
-// Close emits the last page.
+// Close emits the last page. The writer must not be used again.
 func (w *StreamWriter) Close() error {
+	defer spareWriters.Put(w)
 	w.page.last = true
 	w.flush()
+	w.emit = nil
 	return w.err
 }
 
