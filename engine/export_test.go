@@ -40,18 +40,18 @@ func (db testDB) exportAll() [][]byte { return db.export(ExportOptions{}, func()
 
 func describePages(pages [][]byte) (map[KeyName]KeyInfo, error) {
 	var verifier ffkf.Verifier
-	all := map[KeyName]KeyInfo{}
+	all, visited := map[KeyName]KeyInfo{}, 0
 	_, err := Inspect(func() (p ffkf.Page, err error) {
 		p, err = verifier.Add(pages[0])
 		pages = pages[1:]
 		return p, err
-	}, func(k KeyInfo) error {
-		if _, repeated := all[k.KeyName]; repeated {
-			return fmt.Errorf("%v is there twice", k.KeyName)
-		}
+	}, func(k KeyInfo) {
 		all[k.KeyName] = k
-		return nil
+		visited++
 	})
+	if visited > len(all) {
+		return nil, errors.New("a key is there twice")
+	}
 	return all, err
 }
 

@@ -22,14 +22,14 @@ type KeyInfo struct {
 // Inspect checks all of a dump and visits its keys, one of which it holds in
 // memory at a time. It returns when a backup was taken, or Never for the dump of
 // one filter, which it visits as a key with no name.
-func Inspect(pages ffkf.Source, visit func(KeyInfo) error) (taken Time, err error) {
+func Inspect(pages ffkf.Source, visit func(KeyInfo)) (taken Time, err error) {
 	first, err := pages()
 	if err != nil {
 		return Never, err
 	}
-	describe := func(k looseKey) error {
-		defer k.o.release()
-		return visit(KeyInfo{k.name(), k.o.kind, k.deadline, k.o.valueBytes(), k.o.length(), k.digest})
+	describe := func(k looseKey) {
+		visit(KeyInfo{k.name(), k.o.kind, k.deadline, k.o.valueBytes(), k.o.length(), k.digest})
+		k.o.release()
 	}
 	if backup.Holds(first) {
 		r := backup.NewReader(first, pages)
@@ -39,7 +39,8 @@ func Inspect(pages ffkf.Source, visit func(KeyInfo) error) (taken Time, err erro
 	if err != nil {
 		return Never, err
 	}
-	return Never, describe(newLooseKey(0, &object{kind: Kind(f.Kind()), body: &filterBody{filter: f}}, Never))
+	describe(newLooseKey(0, &object{kind: Kind(f.Kind()), body: &filterBody{filter: f}}, Never))
+	return Never, nil
 }
 
 func (o *object) length() uint64 {

@@ -41,7 +41,7 @@ func (keys looseKeys) release() {
 }
 
 // readKeys gives away each key of a backup, once it matches its digest.
-func (e *Engine) readKeys(r *backup.Reader, limit uint64, take func(looseKey) error) error {
+func (e *Engine) readKeys(r *backup.Reader, limit uint64, take func(looseKey)) error {
 	var name []byte
 	for k, found := r.Key(); found; k, found = r.Key() {
 		name = append(name[:0], k.Name[:min(len(k.Name), 64)]...)
@@ -50,8 +50,8 @@ func (e *Engine) readKeys(r *backup.Reader, limit uint64, take func(looseKey) er
 			if r.EndKey() != loose.digest || !validDatabase(loose.db) {
 				r.Damaged("the value does not match its digest, or has no database")
 				o.release()
-			} else if err := take(loose); err != nil {
-				return err
+			} else {
+				take(loose)
 			}
 		}
 		if r.Err() != nil {
@@ -82,10 +82,7 @@ func (e *Engine) newKeyDecoder(limit uint64) *keyDecoder {
 			}
 			return d.page, nil
 		})
-		d.err = e.readKeys(r, limit, func(k looseKey) error {
-			d.keys = append(d.keys, k)
-			return nil
-		})
+		d.err = e.readKeys(r, limit, func(k looseKey) { d.keys = append(d.keys, k) })
 		d.whole = d.err == nil
 	})
 	return d

@@ -53,7 +53,7 @@ func salvaged(t *testing.T, fs vfs.FS) (map[KeyName]KeyInfo, *Loss, error) {
 	if err != nil {
 		return nil, loss, err
 	}
-	defer e.Close()
+	defer func() { noError(t, e.Close()) }()
 	return testDB{e, t}.contents(), loss, nil
 }
 

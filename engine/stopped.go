@@ -37,7 +37,7 @@ func openStopped(opts Options, fill func(*Engine, layout) error) (*Engine, error
 	}
 	lock, err := files.Open(files.PathJoin(path, lockName))
 	if err == nil {
-		defer lock.Close()
+		defer lock.Close() //nolint:errcheck // It is open only for reading.
 		if err := lockShared(lock); err != nil {
 			return nil, lockedError(path, err)
 		}

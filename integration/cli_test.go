@@ -21,11 +21,46 @@ func runSteps(t *testing.T, target []string, steps ...cliStep) {
 	t.Helper()
 	for _, step := range steps {
 		got := run(t, "ffkv-cli", slices.Concat(target, strings.Fields(step.line))...)
-		if got.status != step.status || got.stdout != step.stdout || !strings.Contains(got.stderr, step.stderr) ||
-			step.stderr == "" && got.stderr != "" {
+		if !got.fits(step.outcome) {
 			t.Errorf("%s %s: got %+v, want %+v", target, step.line, got, step.outcome)
 		}
 	}
+}
+
+func (got outcome) fits(want outcome) bool {
+	return got.status == want.status && got.stdout == want.stdout && strings.Contains(got.stderr, want.stderr) && (want.stderr != "" || got.stderr == "")
+}
+
+func (got outcome) require(t *testing.T, want outcome) {
+	t.Helper()
+	if !got.fits(want) {
+		t.Fatalf("got %.2000v, want %+v", fmt.Sprintf("%+v", got), want)
+	}
+}
+
+// succeed returns the output of ffkv-cli.
+func succeed(t *testing.T, target []string, args ...string) string {
+	t.Helper()
+	got := run(t, "ffkv-cli", slices.Concat(target, args)...)
+	if got.status != 0 {
+		t.Fatalf("%s: %+v", args, got)
+	}
+	return got.stdout
+}
+
+func (d *daemon) flags() []string { return []string{"-p", d.port()} }
+
+// onBothTargets runs a test against a server, and against a directory that does not exist yet.
+func onBothTargets(t *testing.T, test func(t *testing.T, target []string)) {
+	t.Run("server", func(t *testing.T) { test(t, start(t).flags()) })
+	t.Run("directory", func(t *testing.T) { test(t, []string{"--data-dir", filepath.Join(t.TempDir(), "data")}) })
+}
+
+func writeFile(t *testing.T, name, contents string) (path string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), name)
+	noError(t, os.WriteFile(path, []byte(contents), 0o600))
+	return path
 }
 
 var (
@@ -56,7 +91,8 @@ var (
 		{"CF.COUNT c -p", outcome{stdout: "2\n"}},
 		{"CF.INFO docs:bloom", outcome{"", "WRONGTYPE", 1}},
 		{"--json NOPE", outcome{`{"error":"ERR unknown command 'NOPE'"}` + "\n", "unknown command", 1}},
-		{"", outcome{"", "no command", 2}},
+		{"--no-raw -3 SMEMBERS members", outcome{stdout: "1) \"a\"\n2) \"b\"\n"}},
+		{"--raw --json PING", outcome{"", "only one of", 2}},
 		{"--jsn PING", outcome{"", "unknown flag", 2}},
 	}
 )

@@ -44,10 +44,15 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
+func hasRaceDetector() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 // build gives the programs the race detector if the tests have it.
 func build() error {
 	args := []string{"build", "-o", binDir}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if hasRaceDetector() {
 		args = append(args, "-race")
 	}
 	if output, err := exec.Command("go", append(args, "../cmd/...")...).CombinedOutput(); err != nil {
@@ -78,8 +83,20 @@ type outcome struct {
 
 func run(t *testing.T, program string, args ...string) outcome {
 	t.Helper()
+	return finish(t, command(t, program, args...))
+}
+
+// feed runs ffkv-cli with a pipe for standard input.
+func feed(t *testing.T, stdin string, args ...string) outcome {
+	t.Helper()
+	cmd := command(t, "ffkv-cli", args...)
+	cmd.Stdin = strings.NewReader(stdin)
+	return finish(t, cmd)
+}
+
+func finish(t *testing.T, cmd *exec.Cmd) outcome {
+	t.Helper()
 	var stdout, stderr strings.Builder
-	cmd := command(t, program, args...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		t.Fatal(err)

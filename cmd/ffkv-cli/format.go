@@ -155,7 +155,7 @@ func jsonString(text string) string {
 type userText string
 
 func (t userText) String() string               { return strconv.Quote(string(t)) }
-func (t userText) MarshalJSON() ([]byte, error) { return []byte(jsonString(string(t))), nil }
+func (t userText) MarshalJSON() ([]byte, error) { return []byte(jsonString(string(t))), nil } //nolint:unparam // It is a json.Marshaler.
 
 func size(bytes uint64) string {
 	if bytes < humanize.KiByte {

@@ -12,6 +12,9 @@ func TestFormats(t *testing.T) {
 	for _, c := range []struct{ reply, human, raw, json string }{
 		{"+OK\r\n", "OK", "OK\n", `"OK"`},
 		{"$4\r\na\x1b\"\n\r\n", `"a\x1b\"\n"`, "a\x1b\"\n\n", `"a\u001b\"\n"`},
+		{"$2\r\n\xffa\r\n", `"\xffa"`, "\xffa\n", `{"base64":"/2E="}`},
+		{"%1\r\n$1\r\n\xff\r\n:1\r\n", `1# "\xff" => (integer) 1`, "\xff\n1\n", `{"pairs":[[{"base64":"/w=="},1]]}`},
+		{"%1\r\n+error\r\n+\x1b\\\r\n", `1# error => \x1b\`, "error\n\x1b\\\n", `{"pairs":[["error","\u001b\\"]]}`},
 		{"*0\r\n", "(empty)", "", "[]"},
 		{"*2\r\n#t\r\n-ERR full\r\n", "1) (true)\n2) (error) ERR full", "1\nERR full\n", `[true,{"error":"ERR full"}]`},
 		{"*2\r\n$-1\r\n*2\r\n:1\r\n:-1\r\n", "1) (nil)\n2) 1) (integer) 1\n   2) (integer) -1", "\n1\n-1\n", "[null,[1,-1]]"},

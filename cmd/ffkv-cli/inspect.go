@@ -91,11 +91,10 @@ func inspect(ctx context.Context, o *options, args []string) error {
 
 // walk checks all of a directory or a file, and visits its keys unless visit is nil.
 func (o *options) walk(ctx context.Context, path string, visit func(engine.KeyInfo)) (found contents, err error) {
-	count := func(k engine.KeyInfo) error {
+	count := func(k engine.KeyInfo) {
 		if found.Keys++; visit != nil {
 			visit(k)
 		}
-		return nil
 	}
 	hideBar := visit != nil && isTerminal(os.Stdout)
 	if info, err := os.Stat(path); err == nil && info.IsDir() && path != "-" {

@@ -158,7 +158,12 @@ func (l *load) create(c *connection, key string) (err error) {
 		}
 		return err
 	}
-	if err = cmp.Or(l.fill(c, b, draft, kind), interrupted(c.ctx)); err == nil {
+	switch err = cmp.Or(l.fill(c, b, draft, kind), interrupted(c.ctx)); {
+	case err != nil:
+	case l.report.Added == 0:
+		// That is what a failed export leaves, and a filter of it would answer "absent".
+		err = refusal{fmt.Errorf("%s has no items, so %q was not made; %sRESERVE makes an empty filter", l.file.name, key, kind.prefix)}
+	default:
 		err = publishKey(c, draft, key)
 	}
 	if err != nil && !errors.Is(err, errNoReply) {

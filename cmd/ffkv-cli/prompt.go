@@ -26,7 +26,7 @@ func (s *shell) runPrompt() error {
 		return err
 	}
 	editor := liner.NewLiner()
-	defer editor.Close()
+	defer editor.Close() //nolint:errcheck // It only resets the terminal.
 	editing, err := liner.TerminalMode()
 	editor.SetCtrlCAborts(true)
 	editor.SetTabCompletionStyle(liner.TabPrints)
@@ -56,7 +56,7 @@ func (s *shell) runPrompt() error {
 }
 
 func (p *prompt) label() string {
-	label := defuse(p.target.String())
+	label := defuse(p.where())
 	if cmp.Or(p.db, "0") != "0" {
 		label += "[" + p.db + "]"
 	}

@@ -78,13 +78,13 @@ func (t *target) setURL(text string) error {
 	return nil
 }
 
-func (t *target) String() string { return cmp.Or(t.dir, net.JoinHostPort(t.host, t.port)) }
+func (t *target) where() string { return cmp.Or(t.dir, net.JoinHostPort(t.host, t.port)) }
 
 // dial gives a server that a script has just started a moment to listen.
 func (t *target) dial(ctx context.Context) (*connection, error) {
 	dialer := net.Dialer{Timeout: dialTimeout}
 	for deadline := time.Now().Add(startUpTime); ; time.Sleep(startUpTime / 100) {
-		conn, err := dialer.DialContext(ctx, "tcp", t.String())
+		conn, err := dialer.DialContext(ctx, "tcp", t.where())
 		if err == nil {
 			return t.greet(newConnection(ctx, conn, func() {}))
 		}

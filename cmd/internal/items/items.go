@@ -36,13 +36,19 @@ type Format struct {
 	Verbatim bool
 }
 
-// Text drops a byte-order mark, and turns UTF-16 that has one into UTF-8.
-func Text(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
+// Text drops a byte-order mark, turns UTF-16 that has one into UTF-8, and makes every line end LF.
+func Text(r io.Reader) io.Reader { return &lineFeeds{r: withoutMark(r)} }
+
+func withoutMark(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
 
 // Each visits the items, each of which is valid during its call.
 func (f Format) Each(r io.Reader, visit func(item []byte) error) error {
-	if r = Text(r); !f.Verbatim {
-		r = &lineFeeds{r: r}
+	if f.Verbatim {
+		r = withoutMark(r)
+	} else {
+		r = Text(r)
 	}
 	text := bufio.NewReaderSize(r, headBytes)
 	if f.Column != "" {
