@@ -13,6 +13,9 @@ import (
 
 const draftPrefix = ".ffkv-partial-"
 
+// ErrNotUnused is the error of a directory that has something in it.
+var ErrNotUnused = errors.New("is not empty, and is left as it is")
+
 // Draft is a data directory that nobody sees until it is whole.
 type Draft struct {
 	// Options opens it.
@@ -41,7 +44,7 @@ func CheckUnused(files vfs.FS, dir string) error {
 	names, err := files.List(dir)
 	for _, name := range names {
 		if name != "lost+found" && name != lockName && !strings.HasPrefix(name, draftPrefix) {
-			return fmt.Errorf("%s is not empty, and is left as it is; name a new directory", dir)
+			return fmt.Errorf("%s %w", dir, ErrNotUnused)
 		}
 	}
 	return err
@@ -65,7 +68,7 @@ func (d *Draft) Publish() error {
 	}
 	from, to := layoutOf(d.Options), layoutOf(d.final)
 	if !to.isEmpty() {
-		err = fmt.Errorf("%s has come to hold data meanwhile, and is left as it is", dir)
+		err = fmt.Errorf("%s %w", dir, ErrNotUnused)
 	}
 	// A store without its log refuses to start, so a crash between the two shows nothing partial.
 	for _, move := range [][2]string{{from.store.Dir, to.store.Dir}, {from.log.Dir, to.log.Dir}} {

@@ -85,6 +85,12 @@ func TestImportOverwritesOnlyIfAskedAndCanBeRepeated(t *testing.T) {
 			t.Fatalf("%s was not replaced, or nobody was told", name)
 		}
 	}
+	target.everything(func(tx *Tx) { tx.Delete([]byte("set")) })
+	watched := false
+	target.NewWatcher(func(Change) { watched = true }).Add(0, []byte("set"))
+	if check(KeepExisting, pages, ImportReport{Copied: 1, Identical: mixedKeys - 1}); !watched {
+		t.Error("nobody was told of a new key")
+	}
 	clock.millis.Add(1000)
 	check(Replace, pages, ImportReport{Identical: mixedKeys - 1, Expired: 1})
 }

@@ -116,7 +116,9 @@ func TestSalvageKeepsTheWholeKeysOfADamagedCheckpoint(t *testing.T) {
 	db.fillMixed(2, endOfTime/2)
 	other := openWith(t, Options{})
 	other.store("imported", nil)
-	other.store("padded:0", nil)
+	for _, name := range numbered("padded", 600)[400:] {
+		other.store(string(name), nil)
+	}
 	_, err := db.importPages(ImportOptions{Mode: Replace}, other.exportAll())
 	noError(t, err)
 	db.everything(func(tx *Tx) {

@@ -73,6 +73,20 @@ func TestInterruptedBackupKeepsTheOldFile(t *testing.T) {
 	}
 }
 
+func TestASignalEndsABackupIntoAStalledPipe(t *testing.T) {
+	d := start(t)
+	feed(t, lines("item", 500_000), append(d.flags(), "load", "k", "-")...)
+	cmd := command(t, "ffkv-cli", append(d.flags(), "backup", "-")...)
+	stdout, _ := cmd.StdoutPipe()
+	noError(t, cmd.Start())
+	_, err := io.CopyN(io.Discard, stdout, 1000)
+	noError(t, err)
+	noError(t, cmd.Process.Signal(syscall.SIGTERM))
+	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 130 {
+		t.Errorf("got %v", cmd.ProcessState)
+	}
+}
+
 // peakMemory watches ffkv-cli itself, since a child's resource usage starts from its parent's.
 func peakMemory(t *testing.T, stdin io.Reader, args ...string) (peak uint64) {
 	t.Helper()

@@ -83,17 +83,19 @@ func TestLoadAndCheck(t *testing.T) {
 func TestCheckAnswersAStreamAsItComes(t *testing.T) {
 	d := start(t)
 	succeed(t, d.flags(), "BF.ADD", "seen", "alice")
-	cmd := command(t, "ffkv-cli", append(d.flags(), "check", "seen", "-")...)
+	cmd := command(t, "ffkv-cli", append(d.flags(), "check", "--absent", "seen", "-")...)
 	stdin, _ := cmd.StdinPipe()
 	stdout, _ := cmd.StdoutPipe()
 	noError(t, cmd.Start())
-	_, _ = io.WriteString(stdin, "alice\n")
-	if line, err := bufio.NewReader(stdout).ReadString('\n'); line != "alice\n" {
+	_, _ = io.WriteString(stdin, "alice\nbob\n")
+	answers := bufio.NewReader(stdout)
+	if line, err := answers.ReadString('\n'); line != "bob\n" {
 		t.Errorf("got %q, %v", line, err)
 	}
 	succeed(t, d.flags(), "DEL", "seen")
-	if noError(t, stdin.Close()); cmd.Wait() == nil {
-		t.Error("it did not notice that the filter was gone")
+	_, _ = io.WriteString(stdin, "alice\n")
+	if rest, _ := io.ReadAll(answers); len(rest) > 0 || cmd.Wait() == nil || cmd.ProcessState.ExitCode() != 1 {
+		t.Errorf("with the filter gone, it printed %q and ended with %v", rest, cmd.ProcessState)
 	}
 }
 

@@ -13,6 +13,8 @@ func TestCommandsFromStandardInput(t *testing.T) {
 		feed(t, "\ufeffSET a \"x y\\x00\"\r\n\r\nNOPE\nMULTI\nSELECT 1\nSET 'it\\'s' 2\nEXEC\nGET it's'\nGET \"it's\"", target...).
 			require(t, outcome{"OK\nOK\nQUEUED\nQUEUED\nOK\nOK\n\n2\n", "line 3: ERR unknown command", 1})
 		feed(t, "GET a\nMULTI\nDEL a\nSET b \"open\nEXEC\n", target...).require(t, outcome{"x y\x00\nOK\nQUEUED\n", "line 4 has unbalanced quotes", 2})
+		feed(t, "SELECT 16\nDEL a\n", target...).require(t, outcome{"", "lines after it were not run", 1})
+		feed(t, "MULTI\nDEL a\n", target...).require(t, outcome{"OK\nQUEUED\n", "no EXEC", 2})
 		feed(t, "\xff\n", append(target, "-x", "APPEND", "a")...).require(t, outcome{stdout: "6\n"})
 		feed(t, "GET a\rquit\rDEL a\r", append(target, "--json")...).require(t, outcome{stdout: `{"base64":"eCB5AP8K"}` + "\n"})
 		feed(t, strings.Repeat("INCR n\n", 5000), target...).require(t, outcome{stdout: lines("", 5001)[2:]})

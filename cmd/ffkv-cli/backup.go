@@ -95,10 +95,11 @@ func (t *target) checkUnused() error {
 	if t.dir == "" {
 		return nil // A server says so itself.
 	}
-	if err := engine.CheckUnused(vfs.Default, t.dir); err != nil {
-		return fmt.Errorf("%w, or reach a server that has no keys with -p", err)
+	err := engine.CheckUnused(vfs.Default, t.dir)
+	if errors.Is(err, engine.ErrNotUnused) {
+		return fmt.Errorf("%w; name a new directory, or reach a server that has no keys with -p", err)
 	}
-	return nil
+	return err
 }
 
 func (t *target) restoreFrom(ctx context.Context, pages ffkf.Source) (report restoreReport, err error) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 
 	"github.com/ffkv/ffkv/protocol/resp"
@@ -10,31 +9,6 @@ import (
 
 // batchBytes keeps a command from holding its key for long.
 const batchBytes = 128 << 10
-
-// filterType is how commands and people name a type of filter.
-type filterType struct{ name, prefix string }
-
-var (
-	bloomType  = filterType{"bloom", "BF."}
-	cuckooType = filterType{"cuckoo", "CF."}
-)
-
-var errNoKey = errors.New("there is no key")
-
-func (c *connection) filterAt(key string) (filterType, error) {
-	switch reply, err := c.call("TYPE", key); {
-	case err != nil:
-		return filterType{}, err
-	case reply.Text == "MBbloom--":
-		return bloomType, nil
-	case reply.Text == "MBbloomCF":
-		return cuckooType, nil
-	case reply.Text == "none":
-		return filterType{}, refusal{fmt.Errorf("%w %q", errNoKey, key)}
-	default:
-		return filterType{}, refusal{fmt.Errorf("%q is a %s, not a filter", key, reply.Text)}
-	}
-}
 
 // batch is the items of one command, encoded.
 type batch struct {
@@ -46,23 +20,21 @@ type batch struct {
 type batcher struct {
 	pipeline
 	command []string
+	// mustExist is for a command that takes a missing key for an empty filter. A transaction then rules that out.
+	mustExist bool
 	// answer gets each item with its part of the reply, in order.
 	answer func(item []byte, reply *resp.Value)
-	// betweenBatches may drain the pipeline and use the connection.
+	// betweenBatches may drain the pipeline and use the connection. It is also
+	// called once all that has come of a stream has been answered.
 	betweenBatches func() error
 
 	ring           [pipelineDepth + 1]batch
 	oldest, newest int
 }
 
-// run calls onLull once all that has come of a stream has been answered.
-func (b *batcher) run(c *connection, file *itemFile, bar *progress, onLull func()) error {
+func (b *batcher) run(c *connection, file *itemFile, bar *progress) error {
 	b.pipeline = pipeline{connection: c, take: b.takeReply}
-	file.onLull = func() {
-		if cmp.Or(b.sendBatch(), b.drain()) == nil {
-			onLull()
-		}
-	}
+	file.onLull = func() error { return cmp.Or(b.sendBatch(), b.drain(), b.sendBatch()) }
 	err := file.each(bar, func(item []byte) error {
 		open := &b.ring[b.newest]
 		open.Bulk(item)
@@ -85,9 +57,15 @@ func (b *batcher) sendBatch() error {
 	if len(full.items) == 0 || b.err != nil {
 		return b.err
 	}
+	if b.mustExist {
+		b.Requests.Command("MULTI")
+		b.Requests.Command("TYPE", b.command[1])
+	}
 	b.Requests.Array(len(b.command) + len(full.items))
 	b.Requests.BulkStrings(b.command...)
-	b.Requests.Buf = append(b.Requests.Buf, full.Buf...)
+	if b.Requests.Buf = append(b.Requests.Buf, full.Buf...); b.mustExist {
+		b.Requests.Command("EXEC")
+	}
 	b.newest = (b.newest + 1) % len(b.ring)
 	next := &b.ring[b.newest]
 	if next.Buf, next.items = next.Buf[:0], next.items[:0]; cap(next.Buf) > 4*batchBytes {
@@ -99,6 +77,12 @@ func (b *batcher) sendBatch() error {
 func (b *batcher) takeReply() error {
 	sent, answered := &b.ring[b.oldest], 0
 	b.oldest = (b.oldest + 1) % len(b.ring)
+	if b.mustExist && b.err == nil {
+		b.err = b.takeType()
+	}
+	if b.mustExist && b.err != nil {
+		return b.err // Its replies stay unread, and so none of them is believed.
+	}
 	_, err := b.checked(b.ReceiveEach(func(reply *resp.Value) {
 		if answered < len(sent.items) {
 			b.answer(sent.Buf[sent.items[answered].start:sent.items[answered].end], reply)
@@ -107,6 +91,23 @@ func (b *batcher) takeReply() error {
 	}))
 	if err == nil && answered != len(sent.items) {
 		return fmt.Errorf("the server gave %d answers for %d items", answered, len(sent.items))
+	}
+	return err
+}
+
+// takeType reads the replies of a transaction up to that of its last command.
+func (b *batcher) takeType() error {
+	for range []string{"MULTI", "TYPE", b.command[0]} {
+		if _, err := b.receive(); err != nil {
+			return err
+		}
+	}
+	if _, err := b.checked(b.ReceiveStart()); err != nil {
+		return err
+	}
+	reply, err := b.receive()
+	if err == nil {
+		_, err = filterTypeOf(b.command[1], reply.Text)
 	}
 	return err
 }

@@ -44,21 +44,17 @@ func (ch *check) run(ctx context.Context, o *options, args []string) (err error)
 		if err != nil {
 			return err
 		}
-		b := batcher{command: []string{kind.prefix + "MEXISTS", key}, answer: func(item []byte, reply *resp.Value) {
+		b := batcher{command: []string{kind.prefix + "MEXISTS", key}, mustExist: true, betweenBatches: o.stdout.Flush}
+		b.answer = func(item []byte, reply *resp.Value) {
 			if (reply.Text == "0") == ch.absent {
 				o.printItem(item)
 			}
-		}}
+		}
 		bar := newProgress("checking", ch.file.size)
 		if isTerminal(os.Stdout) {
 			bar.end()
 		}
-		if err := b.run(c, &ch.file, bar, func() { _ = o.stdout.Flush() }); err != nil { // It keeps the error.
-			return err
-		}
-		// A filter that was deleted meanwhile has answered "absent".
-		_, err = c.filterAt(key)
-		return err
+		return b.run(c, &ch.file, bar)
 	})
 }
 

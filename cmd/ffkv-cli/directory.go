@@ -65,7 +65,9 @@ func (t *target) open(ctx context.Context, opts engine.Options) (*connection, er
 }
 
 func (t *target) openCopy(ctx context.Context) (*connection, error) {
-	db, err := engine.OpenCopy(t.engineOptions())
+	opts, bar := t.watchedOptions()
+	db, err := engine.OpenCopy(opts)
+	bar.end()
 	return t.serve(ctx, db, err)
 }
 

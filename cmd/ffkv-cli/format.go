@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
@@ -148,8 +149,23 @@ func jsonString(text string) string {
 		return `{"base64":"` + base64.StdEncoding.EncodeToString([]byte(text)) + `"}`
 	}
 	quoted, _ := json.Marshal(text) // Any string can be encoded.
-	return string(quoted)
+	if !strings.ContainsFunc(text, isUnprintable) {
+		return string(quoted)
+	}
+	var safe strings.Builder
+	for _, r := range string(quoted) {
+		if !isUnprintable(r) {
+			safe.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&safe, `\u%04x`, unit)
+		}
+	}
+	return safe.String()
 }
+
+func isUnprintable(r rune) bool { return !strconv.IsPrint(r) }
 
 // userText is a key's name or an item, in a report.
 type userText string

@@ -15,6 +15,7 @@ func TestFormats(t *testing.T) {
 		{"$2\r\n\xffa\r\n", `"\xffa"`, "\xffa\n", `{"base64":"/2E="}`},
 		{"%1\r\n$1\r\n\xff\r\n:1\r\n", `1# "\xff" => (integer) 1`, "\xff\n1\n", `{"pairs":[[{"base64":"/w=="},1]]}`},
 		{"%1\r\n+error\r\n+\x1b\\\r\n", `1# error => \x1b\`, "error\n\x1b\\\n", `{"pairs":[["error","\u001b\\"]]}`},
+		{"+\u009b\U000e0001é\r\n", `\u009b\U000e0001é`, "\u009b\U000e0001é\n", `"\u009b\udb40\udc01é"`},
 		{"*0\r\n", "(empty)", "", "[]"},
 		{"*2\r\n#t\r\n-ERR full\r\n", "1) (true)\n2) (error) ERR full", "1\nERR full\n", `[true,{"error":"ERR full"}]`},
 		{"*2\r\n$-1\r\n*2\r\n:1\r\n:-1\r\n", "1) (nil)\n2) 1) (integer) 1\n   2) (integer) -1", "\n1\n-1\n", "[null,[1,-1]]"},

@@ -14,14 +14,13 @@ const promptHelp = `Type a command, such as BF.ADD seen alice. Put an argument w
 within which \n and \xff are escapes. Tab completes a name, and Ctrl-R searches the history.
 
   help NAME   the commands whose names start so, such as: help bf.
+  connect     make a new connection, to the same database
   quit        leave, as Ctrl-D does
 `
 
-// showHelp answers a command that asks for help, and reports whether it was one.
-func (o *options) showHelp(command []string) bool {
-	if !strings.EqualFold(command[0], "help") && command[0] != "?" {
-		return false
-	}
+func isHelp(command []string) bool { return isOneOf(command, "HELP", "?") }
+
+func (o *options) showHelp(command []string) {
 	topic := strings.Join(command[1:], " ")
 	switch help := commandHelp(topic); {
 	case topic == "":
@@ -33,7 +32,6 @@ func (o *options) showHelp(command []string) bool {
 	default:
 		o.print(help)
 	}
-	return true
 }
 
 // flagHelp leaves out that a switch can be given a value.

@@ -20,8 +20,8 @@ type input struct {
 	file *os.File
 	// start and size are those of a regular file, which can be read again. A stream's size is -1.
 	start, size int64
-	// onLull is called when a stream has nothing more for now.
-	onLull func()
+	// onLull is called when a stream has nothing more for now. Its error ends the stream.
+	onLull func() error
 
 	pieces chan piece // of a stream
 	piece  piece
@@ -33,10 +33,10 @@ type piece struct {
 }
 
 func openInput(ctx context.Context, path string) (in *input, err error) {
-	in = &input{ctx: ctx, name: "standard input", file: os.Stdin, size: -1, onLull: func() {}}
+	in = &input{ctx: ctx, name: "standard input", file: os.Stdin, size: -1, onLull: func() error { return nil }}
 	if path != "-" {
 		in.name = path
-		if in.file, err = os.Open(path); err != nil {
+		if in.file, err = unlessInterrupted(ctx, func() (*os.File, error) { return os.Open(path) }); err != nil {
 			return nil, err
 		}
 	}
@@ -83,9 +83,12 @@ func (in *input) nextPiece() piece {
 		in.pieces = make(chan piece)
 		go pump(in.file, in.pieces)
 	}
-	for lull := time.After(lullTime); ; in.onLull() {
+	for lull := time.After(lullTime); ; {
 		select {
 		case <-lull:
+			if err := in.onLull(); err != nil {
+				return piece{err: err}
+			}
 		case <-in.ctx.Done():
 			return piece{err: errInterrupted}
 		case next := <-in.pieces:
@@ -119,7 +122,9 @@ func (in *input) rewind() (err error) {
 			return fmt.Errorf("%w; give --capacity, or set TMPDIR", err)
 		}
 		_ = os.Remove(spool.Name()) // Where an open file cannot be removed, it stays with the other temporary ones.
-		in.size, err = io.Copy(spool, in)
+		bar := newProgress("reading", -1)
+		defer bar.end()
+		in.size, err = io.Copy(spool, bar.following(in))
 		if in.file = spool; err != nil {
 			return err
 		}

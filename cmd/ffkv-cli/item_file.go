@@ -19,6 +19,9 @@ import (
 const itemFileDetails = `FILE has one item a line, or is CSV with a header. It may be - for standard input,
 or end in .gz or .zst. Line ends, blank lines and a byte-order mark are not part of any item.`
 
+// maxZstdWindow takes all that zstd makes without --long or --ultra.
+const maxZstdWindow = 32 << 20
+
 // itemFile is a file of items, and how to read it.
 type itemFile struct {
 	*input
@@ -36,6 +39,7 @@ func (f *itemFile) declare(flags *pflag.FlagSet) {
 
 // settle checks the options, and that they fit the file's name.
 func (f *itemFile) settle(flags *pflag.FlagSet, path string) error {
+	f.format.HeaderIsNext = flags.Changed("skip-lines")
 	delimiter := strings.NewReplacer("tab", "\t", `\t`, "\t").Replace(f.delimiter)
 	if delimiter != "" {
 		f.format.Delimiter, _ = utf8.DecodeRuneInString(delimiter)
@@ -69,7 +73,7 @@ func (f *itemFile) each(bar *progress, visit func(item []byte) error) error {
 		}
 	case ".zst":
 		// With no goroutines, the input's lulls come on this one.
-		unzipped, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
+		unzipped, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if r = unzipped; err != nil {
 			return err
 		}
@@ -82,6 +86,9 @@ func (f *itemFile) each(bar *progress, visit func(item []byte) error) error {
 	})
 	if visitErr != nil {
 		return visitErr
+	}
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		err = fmt.Errorf("it takes over %s to unpack: pipe it in from zstd -dc", size(maxZstdWindow))
 	}
 	return f.blame(err)
 }

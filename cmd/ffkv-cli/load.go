@@ -195,5 +195,5 @@ func (l *load) fill(c *connection, b *batcher, key string, kind filterType) erro
 			}
 		}
 	}
-	return b.run(c, &l.file, newProgress("loading", l.file.size), func() {})
+	return b.run(c, &l.file, newProgress("loading", l.file.size))
 }

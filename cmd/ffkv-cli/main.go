@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/mattn/go-isatty"
@@ -58,11 +59,12 @@ func newOptions() *options {
 	flags.StringVarP(&o.host, "host", "h", protocol.DefaultHost, "server `HOST`")
 	flags.StringVarP(&o.port, "port", "p", protocol.DefaultPort, "server `PORT`")
 	flags.StringP("url", "u", "", "server `URL`: redis://[[USER:]PASSWORD@]HOST[:PORT][/DATABASE]")
+	flags.StringP("pass", "a", "", "log in with this `PASSWORD`")
 	flags.StringVar(&o.dir, "data-dir", "", "use the data in `DIR` instead of a server")
 	limit := o.local.Flags().Lookup("max-filter-bytes")
 	limit.Usage += ", with --data-dir or plan"
 	flags.AddFlag(limit)
-	flags.UintP("database", "n", 0, "database `NUMBER`, from 0 to 15")
+	flags.StringP("database", "n", "0", "database `NUMBER`, from 0 to 15")
 	flags.BoolVarP(&o.lastArgument, "stdin", "x", false, "read the command's last argument from standard input")
 	flags.BoolVarP(&o.resp3, "resp3", "3", false, "use RESP3, which has booleans and maps")
 	flags.BoolVar(&o.raw, "raw", false, "print bare values, as in a pipe")
@@ -126,6 +128,11 @@ func usageError(err error, verb string) error {
 
 func (o *options) print(text string) { _, _ = o.stdout.WriteString(text) }
 
-func warn(text string) { fmt.Fprintln(os.Stderr, "ffkv-cli:", oneLine(text)) }
+// login is that of a URL which has strayed into a message.
+var login = regexp.MustCompile(`://\S*@`)
+
+func warn(text string) {
+	fmt.Fprintln(os.Stderr, "ffkv-cli:", oneLine(login.ReplaceAllString(text, "://...@")))
+}
 
 func isTerminal(file *os.File) bool { return isatty.IsTerminal(file.Fd()) }

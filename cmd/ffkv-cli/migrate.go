@@ -40,7 +40,7 @@ func (m *migration) run(ctx context.Context, o *options, _ []string) error {
 	}
 	choice, placing := []string{"MATCH", m.match}, []string(nil)
 	if o.db != "" || to.db != "" {
-		from := cmp.Or(o.db, "0")
+		from := o.database()
 		choice, placing = append(choice, "DB", from), []string{"DB", cmp.Or(to.db, from)}
 		warn(fmt.Sprintf("copying only database %s, into database %s", from, placing[1]))
 	}
@@ -56,7 +56,7 @@ func (m *migration) run(ctx context.Context, o *options, _ []string) error {
 			}
 			defer x.bar.end()
 			if report, err = dest.importKeys(x.next, placing...); err != nil {
-				return fmt.Errorf("%w; so far %v. Every copied key is whole: run migrate again for the rest", err, report)
+				return fmt.Errorf("%w; so far %v. Every copied key is whole, and another run skips those", err, report)
 			}
 			return nil
 		})

@@ -25,7 +25,7 @@ func (out *output) declare(flags *pflag.FlagSet) {
 
 // write returns how many bytes fill wrote.
 func (out *output) write(ctx context.Context, o *options, path string, fill func(io.Writer) error) (written uint64, err error) {
-	counter := &countingWriter{w: os.Stdout}
+	counter := &countingWriter{w: standardOutput{ctx}}
 	if path != "-" {
 		err = out.writeFile(ctx, path, func(file io.Writer) error {
 			counter.w = file
@@ -69,7 +69,7 @@ func (out *output) writeFile(ctx context.Context, path string, fill func(io.Writ
 		err = draft.Sync()
 	}
 	if err = cmp.Or(err, draft.Close(), interrupted(ctx)); err != nil {
-		return err
+		return fmt.Errorf("%s was not written: %w", path, err)
 	}
 	// A link never replaces a file, but some filesystems have none.
 	if os.Link(draft.Name(), path) != nil {
@@ -78,6 +78,13 @@ func (out *output) writeFile(ctx context.Context, path string, fill func(io.Writ
 		}
 	}
 	return cmp.Or(err, wal.SyncDir(vfs.Default, dir))
+}
+
+// standardOutput may be a pipe that has stalled.
+type standardOutput struct{ ctx context.Context }
+
+func (out standardOutput) Write(p []byte) (int, error) {
+	return unlessInterrupted(out.ctx, func() (int, error) { return os.Stdout.Write(p) })
 }
 
 type countingWriter struct {

@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/cheggaaa/pb/v3"
@@ -21,6 +22,7 @@ const (
 
 // progress shows on standard error how far long work has got, if that is a terminal.
 type progress struct {
+	mu      sync.Mutex
 	bar     *pb.ProgressBar // nil if nobody can see it
 	started time.Time
 }
@@ -34,10 +36,12 @@ func newProgress(doing string, total int64) *progress {
 	if total < 0 {
 		bar.SetTemplateString(streamTemplate)
 	}
-	return &progress{bar, time.Now()}
+	return &progress{bar: bar, started: time.Now()}
 }
 
 func (p *progress) add(bytes int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.bar == nil {
 		return
 	}
@@ -51,6 +55,8 @@ func (p *progress) add(bytes int) {
 
 // end takes the bar away.
 func (p *progress) end() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.bar != nil && p.bar.IsStarted() {
 		p.bar.Finish()
 	}

@@ -3,20 +3,21 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
-	"strings"
 
 	"github.com/peterh/liner"
 
 	"github.com/ffkv/ffkv/protocol/resp"
 )
 
-// prompt is commands from a person. After a lost connection it makes a new one for
-// the next command, with the same login, protocol and database.
+// prompt is commands from a person.
 type prompt struct {
 	*shell
-	inTransaction bool
+	// lost holds commands back: lines that were pasted may depend on a SELECT,
+	// MULTI or WATCH that went with the connection.
+	lost bool
 }
 
 func (s *shell) runPrompt() error {
@@ -57,7 +58,7 @@ func (s *shell) runPrompt() error {
 
 func (p *prompt) label() string {
 	label := defuse(p.where())
-	if cmp.Or(p.db, "0") != "0" {
+	if p.database() != "0" {
 		label += "[" + p.db + "]"
 	}
 	if p.inTransaction {
@@ -67,36 +68,36 @@ func (p *prompt) label() string {
 }
 
 func (p *prompt) run(command []string) error {
-	name := strings.ToUpper(command[0])
-	endsTransaction := name == "EXEC" || name == "DISCARD" || name == "RESET"
 	switch {
-	case p.showHelp(command):
+	case isHelp(command):
+		p.showHelp(command)
 		return nil
-	case p.conn == nil && p.inTransaction:
-		// Lines that were pasted must not run one by one.
-		p.inTransaction = !endsTransaction
-		return errors.New("not run: the transaction was lost with the connection, and DISCARD ends it")
+	case len(command) == 1 && isOneOf(command, "CONNECT"):
+		p.disconnect()
+		p.lost, command = false, []string{"PING"}
+	case p.lost:
+		return errors.New("not run: the connection is lost, with any transaction; type connect for a new one")
 	}
 	reply, err := p.do(command)
-	if p.inTransaction = p.inTransaction && !endsTransaction; err != nil {
-		return err
+	if err == nil {
+		p.show(reply)
 	}
-	if p.show(reply); reply.Type == resp.Error || p.inTransaction {
-		return nil
-	}
-	switch name {
-	case "MULTI":
-		p.inTransaction = true
-	case "AUTH":
+	switch {
+	case err != nil || reply.Type == resp.Error || p.inTransaction:
+	case isOneOf(command, "AUTH"):
 		p.login = command[1:]
-	case "SELECT", "HELLO", "EXEC", "RESET":
-		return p.askForState()
+	case isOneOf(command, "SELECT", "HELLO", "EXEC", "RESET"):
+		err = p.askForState()
 	}
-	return nil
+	if p.lost = errors.Is(err, errNoReply); p.lost {
+		return fmt.Errorf("%w; type connect for a new connection", err)
+	}
+	return err
 }
 
 var stateOfClient = regexp.MustCompile(` db=(\d+) .* resp=(\d)`)
 
+// askForState notes what a new connection must be given.
 func (p *prompt) askForState() error {
 	info, err := p.do([]string{"CLIENT", "INFO"})
 	if state := stateOfClient.FindStringSubmatch(info.Text); state != nil {

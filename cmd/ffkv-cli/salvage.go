@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -107,8 +108,13 @@ func salvage(ctx context.Context, o *options, args []string) error {
 	if err := o.checkUnused(); err != nil {
 		return err
 	}
+	if isWithin(o.dir, args[0]) {
+		return fmt.Errorf("%s is inside %s, which must stay as it is", o.dir, args[0])
+	}
 	damaged := target{dir: args[0], local: o.local}
-	db, loss, err := engine.Salvage(damaged.engineOptions())
+	opts, bar := damaged.watchedOptions()
+	db, loss, err := engine.Salvage(opts)
+	bar.end()
 	c, err := damaged.serve(ctx, db, err)
 	if err != nil {
 		return err
@@ -129,4 +135,10 @@ func salvage(ctx context.Context, o *options, args []string) error {
 		o.report(report)
 	}
 	return err
+}
+
+func isWithin(path, dir string) bool {
+	inner, _ := filepath.Abs(path) // Without a working directory, opening them fails too.
+	outer, _ := filepath.Abs(dir)
+	return path != "" && strings.HasPrefix(inner, outer+string(filepath.Separator))
 }

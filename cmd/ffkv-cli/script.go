@@ -24,7 +24,8 @@ type scriptLine struct {
 	command []string
 }
 
-// runScript goes on after an error reply, as redis-cli does, and stops at any other failure.
+// runScript goes on after an error reply, as redis-cli does, unless the next lines
+// would then do something else than they say. It stops at any other failure.
 func (s *shell) runScript(r io.Reader) error {
 	sc, lines, more := script{shell: s}, bufio.NewScanner(items.Text(r)), false
 	lines.Buffer(nil, resp.MaxRequestBytes)
@@ -46,22 +47,36 @@ func (s *shell) runScript(r io.Reader) error {
 			err = sc.finish()
 		}
 	}
-	if err = cmp.Or(sc.finish(), err, lines.Err()); err == nil && sc.refused {
+	if err = cmp.Or(sc.finish(), err, lines.Err()); err != nil {
+		return err
+	}
+	if sc.inTransaction {
+		return errors.New("the input ends after MULTI with no EXEC, so those commands were not run")
+	}
+	if sc.refused {
 		return errReported
 	}
-	return err
+	return nil
 }
 
 func (sc *script) run(number int, command []string) error {
-	if len(command) == 0 {
+	switch {
+	case len(command) == 0:
 		return nil
+	case isHelp(command):
+		defer sc.showHelp(command)
+		return sc.finish()
 	}
 	if err := sc.send(command); err != nil {
 		return fmt.Errorf("line %d: %w", number, err)
 	}
-	sc.sent = append(sc.sent, scriptLine{number, command})
+	if sc.sent = append(sc.sent, scriptLine{number, command}); setsTheScene(command) {
+		return sc.finish()
+	}
 	return nil
 }
+
+func setsTheScene(command []string) bool { return isOneOf(command, "SELECT", "MULTI", "WATCH") }
 
 // finish shows the replies that are owed.
 func (sc *script) finish() error {
@@ -75,7 +90,10 @@ func (sc *script) finish() error {
 		if errors.Is(err, errNoReply) {
 			return fmt.Errorf("lines %d to %d: %w", line.number, sent[len(sent)-1].number, err)
 		}
-		if err := sc.showData(reply); err != nil {
+		switch err := sc.showData(reply); {
+		case err != nil && setsTheScene(line.command):
+			return fmt.Errorf("line %d: %w; the lines after it were not run", line.number, err)
+		case err != nil:
 			_ = sc.stdout.Flush() // It keeps the error.
 			warn(fmt.Sprintf("line %d: %v", line.number, err))
 			sc.refused = true

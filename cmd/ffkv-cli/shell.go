@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/ffkv/ffkv/protocol"
@@ -15,7 +16,8 @@ import (
 // shell runs the user's own commands, on a connection that it makes for the first.
 type shell struct {
 	*options
-	conn *connection
+	conn          *connection
+	inTransaction bool
 }
 
 func (s *shell) connect(command []string) (err error) {
@@ -34,7 +36,7 @@ func (s *shell) connect(command []string) (err error) {
 func (s *shell) disconnect() {
 	if s.conn != nil {
 		s.conn.close()
-		s.conn = nil
+		s.conn, s.inTransaction = nil, false
 	}
 }
 
@@ -55,10 +57,13 @@ func (s *shell) receive(command []string) (reply resp.Value, err error) {
 		}
 	}
 	if err != nil {
-		if s.disconnect(); errors.Is(err, io.EOF) && strings.EqualFold(command[0], "SHUTDOWN") {
+		if s.disconnect(); errors.Is(err, io.EOF) && isOneOf(command, "SHUTDOWN") {
 			return resp.Value{Type: resp.Simple, Text: "OK"}, nil // The end of the connection is its reply.
 		}
 		return reply, fmt.Errorf("%w: %w", errNoReply, err)
+	}
+	if len(command) == 1 && isOneOf(command, "MULTI", "EXEC", "DISCARD", "RESET") {
+		s.inTransaction = isOneOf(command, "MULTI")
 	}
 	if reply.Type == resp.Bulk && protocol.Describe(command).RepliesWithText {
 		reply.Type = resp.Verbatim // RESP2 cannot say so.
@@ -97,7 +102,8 @@ func (s *shell) showData(reply resp.Value) error {
 }
 
 func (s *shell) runOne(command []string) error {
-	if s.showHelp(command) {
+	if isHelp(command) {
+		s.showHelp(command)
 		return nil
 	}
 	if help := protocol.Describe(command); help.NeedsServer && s.dir != "" {
@@ -121,6 +127,8 @@ func (s *shell) runOne(command []string) error {
 	return s.showData(reply)
 }
 
-func isFarewell(command []string) bool {
-	return len(command) == 1 && (strings.EqualFold(command[0], "quit") || strings.EqualFold(command[0], "exit"))
+func isOneOf(command []string, names ...string) bool {
+	return len(command) > 0 && slices.Contains(names, strings.ToUpper(command[0]))
 }
+
+func isFarewell(command []string) bool { return len(command) == 1 && isOneOf(command, "QUIT", "EXIT") }

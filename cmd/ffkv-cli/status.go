@@ -64,3 +64,20 @@ func interrupted(ctx context.Context) error {
 	}
 	return nil
 }
+
+// unlessInterrupted is for a call that a signal cannot end, which it then leaves running.
+func unlessInterrupted[T *os.File | int](ctx context.Context, call func() (T, error)) (none T, _ error) {
+	var result T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = call()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, errInterrupted
+	}
+}

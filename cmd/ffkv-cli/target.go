@@ -48,11 +48,24 @@ func (t *target) settle(flags *pflag.FlagSet) error {
 			return err
 		}
 	}
+	if flags.Changed("pass") {
+		t.login = []string{append(t.login, "default")[0], flags.Lookup("pass").Value.String()}
+	}
 	if flags.Changed("database") {
-		t.db = flags.Lookup("database").Value.String()
+		return t.setDatabase(flags.Lookup("database").Value.String(), "-n")
 	}
 	return nil
 }
+
+func (t *target) setDatabase(text, what string) error {
+	db, err := strconv.ParseUint(text, 10, 16)
+	if t.db = strconv.FormatUint(db, 10); err != nil {
+		return errors.New(what + " is the number of a database")
+	}
+	return nil
+}
+
+func (t *target) database() string { return cmp.Or(t.db, "0") }
 
 // setURL never repeats the text in an error, since it may hold a password.
 func (t *target) setURL(text string) error {
@@ -61,19 +74,16 @@ func (t *target) setURL(text string) error {
 	case err == nil && u.Scheme == "rediss":
 		return errors.New("ffkv has no TLS, so a URL starts with redis://")
 	case err != nil, u.Scheme != "redis", u.Opaque+u.RawQuery+u.Fragment != "", u.Host == "":
-		return errors.New("a URL is redis://[[USER:]PASSWORD@]HOST[:PORT][/DATABASE], with %-escapes in the password")
+		return errors.New("a URL is redis://HOST[:PORT][/DATABASE], with any [USER:]PASSWORD@ before the host, and %-escapes in that")
 	}
 	t.host, t.port = cmp.Or(u.Hostname(), protocol.DefaultHost), cmp.Or(u.Port(), protocol.DefaultPort)
-	if path := strings.Trim(u.Path, "/"); path != "" {
-		db, err := strconv.ParseUint(path, 10, 8)
-		if t.db = strconv.FormatUint(db, 10); err != nil {
-			return errors.New("a URL's path is the number of a database")
-		}
-	}
 	if password, given := u.User.Password(); given {
 		t.login = []string{cmp.Or(u.User.Username(), "default"), password}
 	} else if u.User != nil {
 		t.login = []string{"default", u.User.Username()} // As in redis-cli.
+	}
+	if path := strings.Trim(u.Path, "/"); path != "" {
+		return t.setDatabase(path, "a URL's path")
 	}
 	return nil
 }
@@ -102,7 +112,7 @@ func (t *target) greet(c *connection) (_ *connection, err error) {
 	if t.resp3 && err == nil {
 		_, err = c.call("HELLO", "3")
 	}
-	if cmp.Or(t.db, "0") != "0" && err == nil {
+	if t.database() != "0" && err == nil {
 		_, err = c.call("SELECT", t.db)
 	}
 	if err != nil {

@@ -27,7 +27,7 @@ type action func(ctx context.Context, o *options, args []string) error
 func plain(run action) func(*pflag.FlagSet) action { return func(*pflag.FlagSet) action { return run } }
 
 var (
-	whereFlags = []string{"host", "port", "url", "data-dir"}
+	whereFlags = []string{"host", "port", "url", "pass", "data-dir"}
 	readFlags  = append(slices.Clip(whereFlags), "database")
 	writeFlags = append(slices.Clip(readFlags), "max-filter-bytes")
 
@@ -77,7 +77,9 @@ func (o *options) runVerb(v *verb, args []string) error {
 	case o.dir == "" && v != &planVerb && flags.Changed("max-filter-bytes"):
 		err = errLimitNeedsDirectory
 	default:
-		err = o.settle()
+		if err = o.settle(); err == nil && o.database() != "0" && flags.Lookup("database") == nil {
+			err = fmt.Errorf("%s is of all databases, so the URL must not name one", v.name)
+		}
 	}
 	if err != nil {
 		return usageError(err, v.name)

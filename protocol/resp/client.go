@@ -42,16 +42,23 @@ func (c *Client) Do(args ...string) (Value, error) {
 	return c.Receive()
 }
 
-// ReceiveEach is Receive, but visits the elements of an array instead of keeping them.
-func (c *Client) ReceiveEach(visit func(*Value)) (Value, error) {
+// ReceiveStart is Receive, but of an array it reads only the length, as its Text.
+// The elements then come as replies of their own.
+func (c *Client) ReceiveStart() (Value, error) {
 	if start, err := c.replies.Peek(1); err != nil || Type(start[0]) != Array {
 		return c.Receive()
 	}
 	line, err := c.replies.ReadString('\n')
-	if err != nil {
-		return Value{}, err
+	return Value{Type: Array, Text: strings.TrimSpace(line[1:])}, err
+}
+
+// ReceiveEach is Receive, but visits the elements of an array instead of keeping them.
+func (c *Client) ReceiveEach(visit func(*Value)) (Value, error) {
+	start, err := c.ReceiveStart()
+	if err != nil || start.Type != Array {
+		return start, err
 	}
-	left, err := strconv.Atoi(strings.TrimSpace(line[1:]))
+	left, err := strconv.Atoi(start.Text)
 	digits := [2]Value{{Type: Integer, Text: "0"}, {Type: Integer, Text: "1"}}
 	for left > 0 && err == nil {
 		// Filters answer with long runs of these.
@@ -68,5 +75,5 @@ func (c *Client) ReceiveEach(visit func(*Value)) (Value, error) {
 			left--
 		}
 	}
-	return Value{Type: Array}, err
+	return start, err
 }

@@ -116,6 +116,21 @@ func TestDigestCatchesAPageWithAValidChecksum(t *testing.T) {
 	}
 }
 
+func TestVerifierCatchesAPageWithAValidChecksum(t *testing.T) {
+	chunks, other := dump(t, frozenBloom(t, 200_000, 1000)), dump(t, frozenBloom(t, 200_000, 2000))
+	var v Verifier
+	var last error
+	for _, chunk := range slices.Concat(chunks[:1], other[1:2], chunks[2:]) {
+		noError(t, last)
+		page, err := DecodeChunk(chunk)
+		noError(t, err)
+		_, last = v.Add(page)
+	}
+	if !errors.Is(last, ErrDamaged) {
+		t.Errorf("got %v", last)
+	}
+}
+
 func TestPagesCannotBeSkipped(t *testing.T) {
 	if _, err := NewEncoder(frozenBloom(t, 1, 0), 1).AppendPage(nil, 1); !errors.Is(err, ErrSkipped) {
 		t.Errorf("got %v", err)

@@ -42,6 +42,8 @@ func (f *Format) eachInColumn(text *bufio.Reader, visit func([]byte) error) erro
 		line, _ := rows.FieldPos(0)
 		switch line += h.line - 1; {
 		case !pastHeader:
+		case len(row) == len(h.names) && f.swallowsLines(row, h):
+			err = fmt.Errorf("line %d has a quoted value that runs on to the next: mend a stray quote, or give --verbatim if the value has a line break", line)
 		case len(row) == len(h.names):
 			item = append(item[:0], row[h.column]...)
 			err = f.take(item, line, visit)
@@ -55,6 +57,15 @@ func (f *Format) eachInColumn(text *bufio.Reader, visit func([]byte) error) erro
 	}
 }
 
+// swallowsLines reports whether a line break may come from a stray quote. Many
+// programs that write tab-separated files give a quote no meaning.
+func (f *Format) swallowsLines(row []string, h header) bool {
+	if h.delimiter != '\t' {
+		row = row[h.column:][:1]
+	}
+	return !f.Verbatim && slices.ContainsFunc(row, func(cell string) bool { return strings.IndexByte(cell, '\n') >= 0 })
+}
+
 const quotingAdvice = `. Put a value that holds a quote in quotes, and double that one (""); if spaces come before a quote, give --trim`
 
 func (f *Format) newRows(r io.Reader, delimiter rune) *csv.Reader {
@@ -65,7 +76,7 @@ func (f *Format) newRows(r io.Reader, delimiter rune) *csv.Reader {
 }
 
 func filledCells(row []string) (n int) {
-	for cell := range slices.Values(row) {
+	for _, cell := range row {
 		if strings.TrimSpace(cell) != "" {
 			n++
 		}

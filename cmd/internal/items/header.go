@@ -10,8 +10,9 @@ import (
 
 // A header is looked for in so much of a file.
 const (
-	headBytes = 256 << 10
-	headLines = 100
+	headBytes  = 256 << 10
+	headLines  = 100
+	titleLines = 8
 )
 
 const usualDelimiters = ",;\t|"
@@ -27,6 +28,7 @@ type header struct {
 // findHeader never passes over a line that has something in it, since that may be an item.
 func (f *Format) findHeader(head string) (header, error) {
 	var first, found header
+	var rivals []header
 	line, offset := 0, 0
 	for text := range strings.Lines(head) {
 		if line++; line > f.SkipLines && line <= f.SkipLines+headLines {
@@ -36,9 +38,12 @@ func (f *Format) findHeader(head string) (header, error) {
 					return first, notText([]byte(text), line)
 				}
 			}
-			// A title may be the very name of a column.
-			if h := f.tryHeader(head, at); h.names != nil && (found.names == nil || filledCells(found.names) == 1 && filledCells(h.names) > 1) {
+			switch h := f.tryHeader(head, at); {
+			case h.names == nil:
+			case found.names == nil:
 				found = h
+			case h.column != found.column || h.delimiter != found.delimiter || filledCells(found.names) == 1 && filledCells(h.names) > 1:
+				rivals = append(rivals, h)
 			}
 		}
 		offset += len(text)
@@ -55,6 +60,10 @@ func (f *Format) findHeader(head string) (header, error) {
 			"give one of its names with --column, or the character between them with --delimiter", f.Column, first.line, text)
 	case found.line != first.line:
 		return found, fmt.Errorf("the header is on line %d, below a title or other text: give --skip-lines %d", found.line, found.line-1)
+	// A title may have the column's name in it. So may the data, but seldom once and at the very top.
+	case !f.HeaderIsNext && len(rivals) == 1 && rivals[0].line <= found.line+titleLines:
+		return found, fmt.Errorf("lines %d and %d both name the column: give --skip-lines %d if the first is a title, or --skip-lines %d if it is the header",
+			found.line, rivals[0].line, rivals[0].line-1, found.line-1)
 	case found.delimiter != cmp.Or(f.Delimiter, found.delimiter):
 		return found, fmt.Errorf("the header is split at %q, not %q: give that with --delimiter, or leave the option out", found.delimiter, f.Delimiter)
 	case found.column < 0:

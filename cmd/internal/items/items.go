@@ -11,9 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
+	encodings "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
@@ -30,6 +31,8 @@ type Format struct {
 	Delimiter rune
 	// SkipLines are ignored at the start.
 	SkipLines int
+	// HeaderIsNext says that what follows them is the header, and no title.
+	HeaderIsNext bool
 	// Trim drops the spaces around an item.
 	Trim bool
 	// Verbatim keeps them, and takes any bytes.
@@ -40,7 +43,7 @@ type Format struct {
 func Text(r io.Reader) io.Reader { return &lineFeeds{r: withoutMark(r)} }
 
 func withoutMark(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	return transform.NewReader(r, encodings.BOMOverride(transform.Nop))
 }
 
 // Each visits the items, each of which is valid during its call.
@@ -81,7 +84,7 @@ const byteOrderMark = "\ufeff"
 func (f *Format) take(item []byte, line int, visit func([]byte) error) error {
 	if !f.Verbatim && !isPlain(item) {
 		item = bytes.TrimPrefix(item, []byte(byteOrderMark))
-		switch trimmed := bytes.TrimSpace(item); {
+		switch trimmed := bytes.TrimFunc(item, isBlank); {
 		case !isText(item):
 			return notText(item, line)
 		case len(trimmed) < len(item) && len(trimmed) > 0 && !f.Trim:
@@ -105,11 +108,15 @@ func isPlain(item []byte) bool {
 	return outside < utf8.RuneSelf && len(item) > 0 && item[0] > ' ' && item[len(item)-1] > ' '
 }
 
-func isText(data []byte) bool { return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 }
+// isBlank takes in the zero-width space, and the end-of-file mark of DOS.
+func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' || r == '\x1a' }
+
+// isText also refuses U+FFFD, which is what a decoder leaves of damaged text.
+func isText(data []byte) bool { return !bytes.ContainsAny(data, "\x00\ufffd\ufffe") }
 
 func notText(data []byte, line int) error {
-	return fmt.Errorf("line %d is not UTF-8 text: %.40q. Save the file as UTF-8, or as UTF-16 with a byte-order mark; "+
-		"give a compressed one its .gz or .zst ending; or give --verbatim to take the bytes as they are", line, data)
+	return fmt.Errorf("line %d is not UTF-8 text, or is damaged: %.40q. Save the file as UTF-8, or as UTF-16 with a byte-order mark; "+
+		"unpack a compressed one, or name it .gz or .zst; or give --verbatim to take the bytes as they are", line, data)
 }
 
 // lineFeeds turns CRLF, and the lone CR of spreadsheets on a Mac, into LF.
