@@ -11,7 +11,7 @@ const (
 	opChange       opcode = 2  // body: the filter's changes
 	opDelete       opcode = 3  // also of a key that has expired
 	opStage        opcode = 4  // key: a ticket; body: a page of a backup of keys that are on their way in
-	opInstall      opcode = 5  // key: the ticket of staged keys, which appear where their names are vacant
+	opInstall      opcode = 5  // key: the ticket of staged keys, which appear where their names are vacant; body: which did
 	opDeadline     opcode = 6  // body: a Time
 	opRename       opcode = 7  // body: the name that the key had
 	opCopy         opcode = 8  // body: the database and the name of the copy

@@ -50,9 +50,9 @@ func (a *applier) tryEntry(e entry) (fits bool, err error) {
 		return true, a.stage(e)
 	case opInstall:
 		keys, whole := a.unstage(e)
-		tx.adopt(keys)
-		keys.release()
-		return whole, nil
+		defer keys.release()
+		count, _ := binary.Uvarint(e.body)
+		return whole && tx.adopt(keys) == count, nil
 	case opDelete:
 		return tx.Delete(e.key), nil
 	case opDeadline:

@@ -21,6 +21,10 @@ type Loss struct {
 	// their names, from 0 to 1.
 	HiddenShare [Databases]float64
 
+	// Unplaced says that the checkpoint's position is lost. It may then be an old
+	// one, so any key may lack changes, and the log cannot be applied.
+	Unplaced bool
+
 	// Log is what cannot be read, and Suspect the keys that its damaged bytes seem to name.
 	Log     wal.Loss
 	Suspect []KeyName
@@ -31,6 +35,8 @@ type Loss struct {
 	// Stale keys, and Flushed databases, are those that they changed.
 	Stale   []KeyName
 	Flushed []int
+	// Restored counts the keys of any restore among them.
+	Restored uint64
 }
 
 // Salvage is [OpenCopy] for a damaged directory. The engine gets the keys that
@@ -55,13 +61,20 @@ type salvager struct {
 func (s *salvager) salvage(e *Engine, dir layout) error {
 	s.replay = e.newApplier()
 	defer s.replay.finish()
-	from, placed, err := s.readStore(dir)
+	from, err := s.readStore(dir)
 	if err != nil {
 		return err
 	}
-	apply := s.apply
-	if !placed {
-		apply = s.strand
+	stuck := s.loss.Unplaced
+	apply := func(record []byte) error {
+		if !stuck {
+			err := s.apply(record)
+			if stuck = err != nil; !stuck {
+				return nil
+			}
+			s.loss.Damage = append(s.loss.Damage, err)
+		}
+		return s.strand(record)
 	}
 	if sound, damage := wal.Replay(dir.log, from, func([]byte) error { return nil }); damage == nil {
 		s.loss.TornBytes = sound.TornBytes
@@ -85,26 +98,27 @@ func sortedNames(names map[KeyName]bool) []KeyName {
 	return slices.SortedFunc(maps.Keys(names), func(a, b KeyName) int { return cmp.Or(a.DB-b.DB, cmp.Compare(a.Name, b.Name)) })
 }
 
-// readStore returns where the log takes over, unless that is not known.
-func (s *salvager) readStore(dir layout) (from wal.Position, placed bool, err error) {
+// readStore returns where the log takes over.
+func (s *salvager) readStore(dir layout) (from wal.Position, err error) {
 	start, startErr := wal.Start(dir.log)
 	if startErr == nil && start == 0 {
 		if damage := store.Verify(dir.store); damage != nil {
 			s.loss.Damage = append(s.loss.Damage, damage)
-			return 0, true, nil // The log has everything.
+			return 0, nil // The log has everything.
 		}
 	}
 	loader := &wholeBodies{restorer: newRestorer(&s.replay.tx), kinds: map[uint64]Kind{}}
 	s.holes, err = store.Salvage(dir.store, loader, func(db int, name []byte) { s.unknown[KeyName{db, string(name)}] = true })
 	switch s.loss.Damage = s.holes.Damage; {
 	case err != nil:
-		return 0, false, errors.Join(errors.New("the checkpoint cannot be read at all, so nothing can be salvaged; restore a backup"), err)
+		return 0, errors.Join(errors.New("the checkpoint cannot be read at all, so nothing can be salvaged; restore a backup"), err)
 	case loader.mark != nil:
-		return wal.Position(loader.mark.Position), true, nil
-	case s.holes.Damage != nil:
-		return start, false, nil
+		return wal.Position(loader.mark.Position), nil
+	case s.holes.HideMark():
+		s.loss.Unplaced = true
+		return start, nil
 	}
-	return 0, true, nil
+	return 0, nil
 }
 
 // wholeBodies drops the parts of bodies whose keys are lost. Without the mark,
@@ -154,7 +168,7 @@ func (s *salvager) apply(record []byte) error {
 			maps.DeleteFunc(s.unknown, func(key KeyName, _ bool) bool { return key.DB == e.db })
 			s.flushed[e.db] = true
 		case opInstall:
-			s.dropUnknown(s.replay.staged[string(e.key)])
+			return s.install(e)
 		case opDelete, opCreate:
 			if s.isUnknown(key) {
 				if s.unknown[key] = false; e.op == opDelete {
@@ -176,17 +190,19 @@ func (s *salvager) apply(record []byte) error {
 	})
 }
 
-func (s *salvager) dropUnknown(staged *keyDecoder) {
-	if staged == nil {
-		return
+// install leaves out the keys of which it is unknown whether their names were vacant.
+func (s *salvager) install(e entry) error {
+	keys, whole := s.replay.unstage(e)
+	if !whole {
+		return errBadRecord
 	}
-	staged.keys = slices.DeleteFunc(staged.keys, func(k looseKey) bool {
-		unknown := s.isUnknown(k.name())
-		if unknown {
-			k.o.release()
+	for i, k := range keys {
+		if !s.isUnknown(k.name()) {
+			s.replay.tx.adopt(keys[i : i+1])
 		}
-		return unknown
-	})
+	}
+	keys.release()
+	return nil
 }
 
 // strand notes which keys a record would have changed.
@@ -195,13 +211,12 @@ func (s *salvager) strand(record []byte) error {
 	return eachEntry(record, func(e entry) error {
 		switch key, source := e.changes(); e.op {
 		case opStage:
-			_ = s.replay.stage(e) // If a page is lost, so are the names in the rest.
 		case opInstall:
-			keys, _ := s.replay.unstage(e)
-			for _, k := range keys {
-				s.stale[k.name()] = true
+			count, names := parseInstalled(e.body)
+			for _, name := range names {
+				s.stale[name] = true
 			}
-			keys.release()
+			s.loss.Restored += count - min(count, uint64(len(names)))
 		case opFlush:
 			if !slices.Contains(s.loss.Flushed, e.db) {
 				s.loss.Flushed = append(s.loss.Flushed, e.db)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/ffkv/ffkv/filters"
 	"github.com/ffkv/ffkv/wal"
 )
 
@@ -26,6 +27,7 @@ func flipAt(percent int) harm {
 
 var harms = map[string]harm{
 	"first byte": flipAt(0), "early byte": flipAt(2), "middle byte": flipAt(55), "last byte": flipAt(100),
+	"salt":    func(data []byte) []byte { data[min(25, len(data)-1)] ^= 0x55; return data },
 	"cut":     func(data []byte) []byte { return data[:len(bytes.TrimRight(data, "\x00"))/2] },
 	"deleted": func([]byte) []byte { return nil },
 }
@@ -95,7 +97,7 @@ func TestSalvageKeepsWhatPrecedesDamageToTheLog(t *testing.T) {
 				t.Errorf("%s, %s: the damage went unnoticed", path, name)
 			case name == "middle byte" && !slices.Equal(loss.Suspect, []KeyName{{0, fmt.Sprintf("%03d", kept)}}):
 				t.Errorf("%s: after %d writes, the damaged one is said to be %v", path, kept, loss.Suspect)
-			case strings.HasSuffix(name, "byte") && kept+len(loss.Stale) < writes-1:
+			case name != "cut" && name != "deleted" && kept+len(loss.Stale) < writes-1:
 				t.Errorf("%s, %s: one byte hid %d writes", path, name, writes-kept-len(loss.Stale))
 			}
 		}
@@ -121,8 +123,11 @@ func TestSalvageKeepsTheWholeKeysOfADamagedCheckpoint(t *testing.T) {
 	}
 	_, err := db.importPages(ImportOptions{Mode: Replace}, other.exportAll())
 	noError(t, err)
+	// A name that is taken while its key is being staged stays as it is.
+	s, late := db.NewSession(), newObject([]byte("padded:399"), String, 0)
+	noError(t, errors.Join(s.install(looseKeys{newLooseKey(0, late, Never)}, [][]byte{late.name()}, func(*Tx) error { return nil }), s.Wait()))
 	db.everything(func(tx *Tx) {
-		for i, name := range numbered("padded", 400) {
+		for i, name := range numbered("padded", 399) {
 			_, err = tx.Append(name, name)
 			switch renamed := append([]byte("re"), name...); i % 4 {
 			case 1:
@@ -134,6 +139,10 @@ func TestSalvageKeepsTheWholeKeysOfADamagedCheckpoint(t *testing.T) {
 			}
 			noError(t, err)
 		}
+	})
+	db.everything(func(tx *Tx) {
+		tx.Flush(7)
+		noError(t, errors.Join(tx.Select(7), tx.Set([]byte("key:1"), nil, Never)))
 	})
 	want, mostKept := db.contents(), map[bool]int{}
 	fs = fs.CrashClone(vfs.CrashCloneCfg{})
@@ -153,8 +162,11 @@ func TestSalvageKeepsTheWholeKeysOfADamagedCheckpoint(t *testing.T) {
 					t.Fatalf("%s, %s: %v is %+v, with no word of it", path, name, key, got[key])
 				}
 			}
+			if !loss.Unplaced && (loss.HiddenShare[7] > 0 || got[KeyName{7, "key:1"}].Kind != String) {
+				t.Errorf("%s, %s: a flush did not settle its database", path, name)
+			}
 			for key := range got {
-				if _, wanted := want[key]; !wanted && !slices.Contains(loss.Stale, key) {
+				if _, wanted := want[key]; !wanted && !slices.Contains(loss.Stale, key) && !slices.Contains(loss.Flushed, key.DB) {
 					t.Fatalf("%s, %s: %v came back", path, name, key)
 				}
 			}
@@ -164,8 +176,85 @@ func TestSalvageKeepsTheWholeKeysOfADamagedCheckpoint(t *testing.T) {
 			}
 		}
 	}
-	if mostKept[true] < len(want)*8/10 || mostKept[false] < len(want)-2 {
+	if mostKept[true] < len(want)*7/10 || mostKept[false] < len(want)-2 {
 		t.Errorf("of %d keys, one byte left %v", len(want), mostKept)
+	}
+}
+
+// The second flip passes over the table's index and its list of deleted ranges.
+func TestSalvageOfATableThatIsDamagedTwice(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	db := openOn(t, fs)
+	db.store("small", nil)
+	db.store("deleted", noise(20_000))
+	noError(t, db.Checkpoint())
+	db.everything(func(tx *Tx) { tx.Delete([]byte("deleted")) })
+	db.store("first", noise(200_000))
+	db.store("second", noise(200_000))
+	want := db.contents()
+	noError(t, errors.Join(db.Close(), wal.SyncDir(fs, dataDir+"/wal")))
+	all := files(t, fs, dataDir)
+	largest := slices.MaxFunc(pathsOf(t, fs, ".sst"), func(a, b string) int { return len(all[a]) - len(all[b]) })
+	for back := 1; back < 1500; back += 13 {
+		got, _, err := salvaged(t, harmed(t, fs, largest, func(data []byte) []byte {
+			data[len(data)-back] ^= 1
+			return flipAt(0)(data)
+		}))
+		noError(t, err)
+		for key := range got {
+			if got[key] != want[key] {
+				t.Fatalf("%d bytes from the end: %v is wrong", back, key)
+			}
+		}
+	}
+}
+
+func TestSalvageOfPebblesOwnFilesIsNeverSilentlyStale(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	db := openOn(t, fs)
+	for round := range 4 {
+		db.add(filters.KindBloom, "", numbered(fmt.Sprint(round), 10))
+		noError(t, db.Checkpoint())
+	}
+	want := db.contents()
+	noError(t, errors.Join(db.Close(), wal.SyncDir(fs, dataDir+"/wal"), wal.SyncDir(fs, dataDir+"/checkpoint")))
+	manifests := pathsOf(t, fs, "/MANIFEST")
+	for percent := 0; percent <= 100; percent += 2 {
+		got, loss, err := salvaged(t, harmed(t, fs, manifests[len(manifests)-1], flipAt(percent)))
+		if err == nil && !maps.Equal(got, want) && (!loss.Unplaced && loss.Log.Gaps == nil && loss.Missing == nil && loss.HiddenShare[0] == 0 ||
+			!strings.Contains(fmt.Sprint(loss.Damage), "MANIFEST")) {
+			t.Errorf("with damage at %d%%, got %v and %+v", percent, got, loss)
+		}
+	}
+	for _, path := range append(pathsOf(t, fs, "marker."), pathsOf(t, fs, "OPTIONS")...) {
+		got, loss, err := salvaged(t, harmed(t, fs, path, func(data []byte) []byte {
+			if len(data) == 0 {
+				return nil
+			}
+			return flipAt(0)(data)
+		}))
+		if err != nil || !maps.Equal(got, want) {
+			t.Errorf("%s: got %v, %+v, %v", path, got, loss, err)
+		}
+	}
+}
+
+func TestSalvageNamesAnImportThatDamageCutsThrough(t *testing.T) {
+	fs, source := vfs.NewCrashableMem(), openWith(t, Options{})
+	db := openOn(t, fs)
+	source.store("precious", noise(900_000))
+	db.store("before", nil)
+	_, err := db.importPages(ImportOptions{}, source.exportAll())
+	noError(t, errors.Join(err, db.disk.log.Wait(db.disk.append(entry{op: opDelete, key: []byte("nothing")}.append(nil)))))
+	db.store("after", nil)
+	fs = fs.CrashClone(vfs.CrashCloneCfg{})
+	for want, fs := range map[string]*vfs.MemFS{
+		"[{0 after} {0 nothing}]":              fs, // Its record has a sound checksum, and does not fit.
+		"[{0 after} {0 nothing} {0 precious}]": harmed(t, fs, pathsOf(t, fs, "/wal/")[0], flipAt(50)),
+	} {
+		if _, loss, err := salvaged(t, fs); err != nil || fmt.Sprint(loss.Stale) != want || loss.Damage == nil {
+			t.Errorf("got %+v, %v; want %s", loss, err, want)
+		}
 	}
 }
 

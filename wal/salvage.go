@@ -79,14 +79,28 @@ func (s *salvager) reach(position Position) {
 	s.end, s.apply = position, s.stranded
 }
 
-// scan looks for frames at every offset. Their checksums vouch for the salt, if
-// the segment's header is damaged.
+// findSalt mends a damaged byte of a segment's salt, by the checksum of its first frame.
+func findSalt(data []byte) uint32 {
+	stored := le.Uint32(data[saltOffset:])
+	for guess := range uint32(4 * 256) {
+		salt := stored ^ (guess%256)<<(guess/256*8)
+		if _, ok := decodeFrameHeader(data[segmentHeaderSize:], salt); ok {
+			return salt
+		}
+	}
+	return stored
+}
+
+// scan looks for frames at every offset.
 func (s *salvager) scan(data []byte) error {
-	s.loss.EndIsMissing = len(data) < segmentHeaderSize
+	if s.loss.EndIsMissing = len(data) < segmentHeaderSize; s.loss.EndIsMissing {
+		return nil
+	}
+	salt := findSalt(data)
 	for at, used, ok := segmentHeaderSize, usedLength(data), true; at < used; {
 		expected := ok
 		var h frameHeader
-		h, ok = decodeFrameHeader(data[at:], le.Uint32(data[saltOffset:]))
+		h, ok = decodeFrameHeader(data[at:], salt)
 		if s.loss.EndIsMissing = !ok || h.length == endOfSegment; !ok {
 			if rest := data[min(at+frameHeaderSize, used):used]; expected {
 				length, n := binary.Uvarint(rest) // With no header, only the first record has a known place.

@@ -26,6 +26,7 @@ type salvageReport struct {
 	Damage          []userText    `json:"damage,omitzero"`
 	Missing         []keyName     `json:"missing_keys,omitzero"`
 	Hidden          []hiddenShare `json:"missing_with_their_names,omitzero"`
+	Unplaced        bool          `json:"checkpoint_position_is_lost"`
 	UnreadableBytes uint64        `json:"unreadable_log_bytes"`
 	Suspect         []keyName     `json:"suspect_keys,omitzero"`
 	EndIsMissing    bool          `json:"log_end_is_missing"`
@@ -33,6 +34,7 @@ type salvageReport struct {
 	Stranded        int           `json:"dropped_records"`
 	Stale           []keyName     `json:"stale_keys,omitzero"`
 	Flushed         []int         `json:"dropped_flushes,omitzero"`
+	Restored        uint64        `json:"dropped_restored_keys,omitzero"`
 }
 
 type hiddenShare struct {
@@ -44,6 +46,7 @@ func newSalvageReport(loss *engine.Loss) salvageReport {
 	r := salvageReport{
 		Missing: keyNames(loss.Missing), EndIsMissing: loss.Log.EndIsMissing, TornBytes: loss.TornBytes,
 		Stranded: loss.Stranded, Stale: keyNames(loss.Stale), Suspect: keyNames(loss.Suspect), Flushed: loss.Flushed,
+		Unplaced: loss.Unplaced, Restored: loss.Restored,
 	}
 	for _, damage := range loss.Damage {
 		r.Damage = append(r.Damage, userText(damage.Error()))
@@ -80,8 +83,9 @@ func (r salvageReport) String() string {
 		note(true, "the whole key "+key.String())
 	}
 	for _, hidden := range r.Hidden {
-		note(true, fmt.Sprintf("about %.2g%% of any keys in database %d, with their names", 100*hidden.Share, hidden.DB))
+		note(true, fmt.Sprintf("about %.3g%% of any keys in database %d, with their names", 100*hidden.Share, hidden.DB))
 	}
+	note(r.Unplaced, "the checkpoint's position, so it may be an old one, and any key may be missing or lack changes")
 	note(r.UnreadableBytes > 0, counted(r.UnreadableBytes, "byte")+" of the log, which may have changed any key")
 	for _, key := range r.Suspect {
 		note(true, "changes to "+key.String()+", to judge by those bytes")
@@ -92,6 +96,7 @@ func (r salvageReport) String() string {
 	for _, db := range r.Flushed {
 		note(true, fmt.Sprintf("a flush of database %d", db))
 	}
+	note(r.Restored > 0, "a restore of "+counted(r.Restored, "key"))
 	for _, key := range r.Stale {
 		note(true, "changes to "+key.String())
 	}

@@ -1,10 +1,13 @@
 package store
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // Holes is what damage hides of a checkpoint.
 type Holes struct {
-	// Damage has an error for each table that is damaged.
+	// Damage has an error for each file that is damaged, which need not hide anything.
 	Damage []error
 	reader *reader
 }
@@ -15,6 +18,10 @@ type Holes struct {
 func Salvage(o Options, loader Loader, lost func(db int, name []byte)) (*Holes, error) {
 	r := &reader{loader: loader, lost: lost}
 	found := &Holes{reader: r}
+	if err := cmp.Or(checkManifest(o), readStopped(o, false, func(*stopped) error { return nil })); err != nil {
+		found.Damage = []error{err}
+	}
+	o.FS = essentials{o.FS}
 	return found, readStopped(o, true, func(s *stopped) error {
 		if r.holes = s.findHoles(); r.holes != nil {
 			r.holes = s.widen(r.holes)
@@ -44,6 +51,9 @@ func (r *reader) key(db int, section byte, number uint64, rest []byte) []byte {
 func (r *reader) body(db int, id uint64) span {
 	return span{r.key(db, sectionBodies, id, nil), r.key(db, sectionBodies, id+1, nil)}
 }
+
+// HideMark reports whether the checkpoint's position is lost.
+func (h *Holes) HideMark() bool { return h.reader.guessing }
 
 // HideName reports whether the checkpoint may hold a key that the loader was not told of.
 func (h *Holes) HideName(db int, hash uint64, name []byte) bool {
