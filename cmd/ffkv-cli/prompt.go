@@ -89,7 +89,7 @@ func (p *prompt) run(command []string) error {
 	case isOneOf(command, "SELECT", "HELLO", "EXEC", "RESET"):
 		err = p.askForState()
 	}
-	if p.lost = errors.Is(err, errNoReply); p.lost {
+	if p.lost = errors.Is(err, errNoReply) || err != nil && p.dir == ""; p.lost {
 		return fmt.Errorf("%w; type connect for a new connection", err)
 	}
 	return err
