@@ -239,6 +239,43 @@ func TestSalvageOfPebblesOwnFilesIsNeverSilentlyStale(t *testing.T) {
 	}
 }
 
+// An open that writes nothing leaves a manifest of two records, of which only the second has a sequence number.
+func TestNoDamageToTheManifestHidesKeys(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	for round := range 5 {
+		db := openOn(t, fs)
+		db.add(filters.KindBloom, "", numbered(fmt.Sprint(round), 1))
+		noError(t, db.Checkpoint())
+		db.store(fmt.Sprint(round), nil)
+		noError(t, db.Close())
+	}
+	db := openOn(t, fs)
+	want := db.contents()
+	noError(t, errors.Join(db.Close(), wal.SyncDir(fs, dataDir+"/wal"), wal.SyncDir(fs, dataDir+"/checkpoint")))
+	manifest := slices.Max(pathsOf(t, fs, "/MANIFEST"))
+	for back := 1; back <= 40; back++ {
+		for name, harm := range map[string]harm{
+			"flip": func(data []byte) []byte { data[len(data)-back] ^= 1; return data },
+			"cut":  func(data []byte) []byte { return data[:len(data)-back] },
+		} {
+			broken := harmed(t, fs, manifest, harm)
+			// Up to there, the damage is within the second record, and every table is named.
+			got, loss, err := salvaged(t, broken)
+			if !maps.Equal(got, want) && (back <= 10 || err == nil && !loss.Unplaced && loss.Log.Gaps == nil) {
+				t.Errorf("%s at %d from the end: a salvage kept %d of %d keys, and reported %+v", name, back, len(got), len(want), loss)
+			}
+			for _, open := range []func(Options) (*Engine, error){OpenCopy, Open} {
+				if e, err := open(Options{FS: broken, Dir: dataDir}); err == nil {
+					if got := (testDB{e, t}).contents(); !maps.Equal(got, want) {
+						t.Errorf("%s at %d from the end: it opened with %d of %d keys", name, back, len(got), len(want))
+					}
+					noError(t, e.Close())
+				}
+			}
+		}
+	}
+}
+
 func TestSalvageNamesAnImportThatDamageCutsThrough(t *testing.T) {
 	fs, source := vfs.NewCrashableMem(), openWith(t, Options{})
 	db := openOn(t, fs)

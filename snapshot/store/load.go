@@ -63,7 +63,10 @@ func readStopped(o Options, salvaging bool, read func(*stopped) error) (err erro
 		return nil
 	}
 	if err == nil {
-		err = errors.Join(read(s), s.db.Close())
+		if err = checkVisible(s.db); err == nil {
+			err = read(s)
+		}
+		err = errors.Join(err, s.db.Close())
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w; nothing was changed, see docs/recovery.md", o.Dir, describe(s.opts, err))

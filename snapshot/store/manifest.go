@@ -1,12 +1,15 @@
 package store
 
 import (
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/record"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -18,7 +21,8 @@ const (
 )
 
 // essentials lets Pebble open a store that has only its manifest and its tables.
-// The markers are empty files whose names can be worked out, and the options are ours.
+// The markers are empty files whose names can be worked out, the options are ours,
+// and any sequence number will do that makes every entry visible.
 type essentials struct{ vfs.FS }
 
 func (e essentials) List(dir string) ([]string, error) {
@@ -32,6 +36,57 @@ func (e essentials) List(dir string) ([]string, error) {
 		}
 	}
 	return names, err
+}
+
+// everySequenceNumber is a manifest record that sets only the last sequence number, which has tag 4.
+var everySequenceNumber = binary.AppendUvarint([]byte{4}, 1<<55)
+
+func (e essentials) Open(path string, opts ...vfs.OpenOption) (vfs.File, error) {
+	file, err := e.FS.Open(path, opts...)
+	if err != nil || !strings.HasPrefix(e.PathBase(path), manifestPrefix) {
+		return file, err
+	}
+	edits, _ := readManifest(file) // checkManifest reports the damage.
+	var mended bytes.Buffer
+	records := record.NewWriter(&mended)
+	for _, edit := range append(edits, everySequenceNumber) {
+		_, _ = records.WriteRecord(edit) // Close reports any error.
+	}
+	err = records.Close()
+	return vfs.NewMemFile(mended.Bytes()), err
+}
+
+// readManifest returns the records that precede any damage, and closes the file.
+func readManifest(file vfs.File) (edits [][]byte, err error) {
+	for records := record.NewReader(file, 0); ; {
+		var edit []byte
+		r, err := records.Next()
+		if errors.Is(err, io.EOF) {
+			return edits, file.Close()
+		}
+		if err == nil {
+			edit, err = io.ReadAll(r)
+		}
+		if err != nil {
+			return edits, errors.Join(err, file.Close())
+		}
+		edits = append(edits, edit)
+	}
+}
+
+// checkVisible fails if reads would pass over entries as too new. A manifest's first
+// record names the tables but has no sequence number, and Pebble opens one that ends there.
+func checkVisible(db *pebble.DB) (err error) {
+	now := db.NewSnapshot()
+	visible := db.Metrics().Snapshots.EarliestSeqNum
+	for _, level := range db.DebugCurrentVersion().Levels {
+		for table := range level.All() {
+			if table.LargestSeqNum >= visible {
+				err = errors.New("the manifest is damaged: it lacks the record that makes its tables visible")
+			}
+		}
+	}
+	return errors.Join(err, now.Close())
 }
 
 // newest is empty if no name has the prefix.
@@ -61,14 +116,8 @@ func checkManifest(o Options) error {
 	if err != nil {
 		return err
 	}
-	for records := record.NewReader(file, 0); err == nil; {
-		var edit io.Reader
-		if edit, err = records.Next(); err == nil {
-			_, err = io.Copy(io.Discard, edit)
-		}
+	if _, err := readManifest(file); err != nil {
+		return fmt.Errorf("%s is damaged or torn: %w", path, err)
 	}
-	if errors.Is(err, io.EOF) {
-		return file.Close()
-	}
-	return errors.Join(fmt.Errorf("%s is damaged or torn: %w", path, err), file.Close())
+	return nil
 }
