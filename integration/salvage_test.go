@@ -37,6 +37,7 @@ func TestVerifyInspectAndSalvageChangeNothing(t *testing.T) {
 
 	before := fingerprint(t, dir)
 	runSteps(t, nil,
+		cliStep{"salvage " + dir + " -a secret", outcome{"", "needs --data-dir NEW", 2}},
 		cliStep{"verify " + dir, outcome{stdout: "sound: data directory with 11 keys\n"}},
 		cliStep{"salvage " + dir + " --data-dir " + home + "/whole", outcome{stdout: "nothing was lost\nkept 11 keys\n"}},
 	)

@@ -107,7 +107,7 @@ func (r salvageReport) String() string {
 }
 
 func salvage(ctx context.Context, o *options, args []string) error {
-	if !slices.ContainsFunc(whereFlags, o.flags.Changed) {
+	if !slices.ContainsFunc(placeFlags, o.flags.Changed) {
 		return usageError(errors.New("salvage needs --data-dir NEW, or a server that has no keys"), "salvage")
 	}
 	if err := o.checkUnused(); err != nil {

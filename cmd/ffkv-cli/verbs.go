@@ -27,7 +27,8 @@ type action func(ctx context.Context, o *options, args []string) error
 func plain(run action) func(*pflag.FlagSet) action { return func(*pflag.FlagSet) action { return run } }
 
 var (
-	whereFlags = []string{"host", "port", "url", "pass", "data-dir"}
+	placeFlags = []string{"host", "port", "url", "data-dir"}
+	whereFlags = append(slices.Clip(placeFlags), "pass")
 	readFlags  = append(slices.Clip(whereFlags), "database")
 	writeFlags = append(slices.Clip(readFlags), "max-filter-bytes")
 

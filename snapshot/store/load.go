@@ -13,7 +13,7 @@ import (
 // ErrMalformed is the error of entries that no checkpoint could have written.
 var ErrMalformed = errors.New("checkpoint entries do not fit together")
 
-// everything takes in every key of a store.
+// everything takes in every key that a checkpoint writes.
 var everything = span{[]byte{0}, []byte{0xff}}
 
 // Loader takes a checkpoint, in the order in which [Checkpoint] does. It must
@@ -75,7 +75,11 @@ func readStopped(o Options, salvaging bool, read func(*stopped) error) (err erro
 }
 
 func (s *stopped) load(r *reader) error {
-	for _, span := range between(r.holes) {
+	spans := []span{{}} // With no bounds, a stray key shows.
+	if r.holes != nil {
+		spans = between(r.holes)
+	}
+	for _, span := range spans {
 		if err := s.each(span, r.read); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -90,5 +91,21 @@ func TestMarkOfAnotherVersionIsRefused(t *testing.T) {
 		if _, err := parseMark(value); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("version %d: got %v", version, err)
 		}
+	}
+}
+
+func TestAStrayKeyIsMalformed(t *testing.T) {
+	opts := Options{FS: vfs.NewMem(), Dir: "/store", Logger: hclog.NewNullLogger()}
+	s, err := Open(opts, Mark{})
+	noError(t, err)
+	noError(t, s.Write(Mark{}, func(c *Checkpoint, db int) error {
+		if db < Databases-1 {
+			return nil
+		}
+		return c.set([]byte{0xff, 1}, nil)
+	}))
+	noError(t, s.Close())
+	if err := Load(opts, new(listing)); !errors.Is(err, ErrMalformed) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -25,6 +25,22 @@ type header struct {
 	column       int
 }
 
+func (h header) isTitleOf(later header) bool {
+	return filledCells(h.names) == 1 && filledCells(later.names) > 1
+}
+
+// likelyRival returns a later row that may be the real header, or one with no names. A
+// title may have the column's name in it. So may the data, but seldom once and at the very top.
+func (h header) likelyRival(rivals []header) header {
+	if i := slices.IndexFunc(rivals, h.isTitleOf); i >= 0 {
+		return rivals[i]
+	}
+	if len(rivals) == 1 && rivals[0].line <= h.line+titleLines {
+		return rivals[0]
+	}
+	return header{}
+}
+
 // findHeader never passes over a line that has something in it, since that may be an item.
 func (f *Format) findHeader(head string) (header, error) {
 	var first, found header
@@ -42,13 +58,13 @@ func (f *Format) findHeader(head string) (header, error) {
 			case h.names == nil:
 			case found.names == nil:
 				found = h
-			case h.column != found.column || h.delimiter != found.delimiter || filledCells(found.names) == 1 && filledCells(h.names) > 1:
+			case h.column != found.column || h.delimiter != found.delimiter || found.isTitleOf(h):
 				rivals = append(rivals, h)
 			}
 		}
 		offset += len(text)
 	}
-	switch {
+	switch rival := found.likelyRival(rivals); {
 	case first.line == 0:
 		return found, errors.New("there is no header: the file is empty")
 	case found.names == nil:
@@ -60,10 +76,9 @@ func (f *Format) findHeader(head string) (header, error) {
 			"give one of its names with --column, or the character between them with --delimiter", f.Column, first.line, text)
 	case found.line != first.line:
 		return found, fmt.Errorf("the header is on line %d, below a title or other text: give --skip-lines %d", found.line, found.line-1)
-	// A title may have the column's name in it. So may the data, but seldom once and at the very top.
-	case !f.HeaderIsNext && len(rivals) == 1 && rivals[0].line <= found.line+titleLines:
+	case !f.HeaderIsNext && rival.names != nil:
 		return found, fmt.Errorf("lines %d and %d both name the column: give --skip-lines %d if the first is a title, or --skip-lines %d if it is the header",
-			found.line, rivals[0].line, rivals[0].line-1, found.line-1)
+			found.line, rival.line, rival.line-1, found.line-1)
 	case found.delimiter != cmp.Or(f.Delimiter, found.delimiter):
 		return found, fmt.Errorf("the header is split at %q, not %q: give that with --delimiter, or leave the option out", found.delimiter, f.Delimiter)
 	case found.column < 0:

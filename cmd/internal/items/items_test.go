@@ -78,6 +78,7 @@ func TestAmbiguousFilesGetAdviceThatWorks(t *testing.T) {
 		{"a\nb\x1a", Format{}, "--trim", &Format{Trim: true}, []string{"a", "b"}},
 		{text: "name\n\"a\nb\"\n", asked: name, advice: "runs on"},
 		{text: "\xff\xfea\x00\n\x00b\x00c", advice: "line 2 is not UTF-8"},
+		{"Name,\nid,name\n1,name\n", name, "--skip-lines 1", &Format{Column: "name", SkipLines: 1}, []string{"name"}},
 		{"id:name\n1:alice\n", name, "--delimiter", &Format{Column: "name", Delimiter: ':'}, clean[:1]},
 		{"id,name\n" + rows, Format{Column: "name", Delimiter: ';'}, "split at ','", &name, clean},
 		{"a\nb \n", Format{}, "line 2 has space", &Format{Verbatim: true}, []string{"a", "b "}},
