@@ -11,7 +11,8 @@ import (
 	"github.com/ffkv/ffkv/wal"
 )
 
-const draftPrefix = ".ffkv-partial-"
+// DraftPrefix starts the name of whatever is not yet whole, and can be deleted.
+const DraftPrefix = ".ffkv-partial-"
 
 // ErrNotUnused is the error of a directory that has something in it.
 var ErrNotUnused = errors.New("is not empty, and is left as it is")
@@ -32,7 +33,7 @@ func NewDraft(opts Options) *Draft {
 		home = files.PathDir(home)
 	}
 	d := &Draft{opts, opts}
-	d.Options.Dir, d.Options.MustExist = files.PathJoin(home, draftPrefix+rand.Text()), false
+	d.Options.Dir, d.Options.MustExist = files.PathJoin(home, DraftPrefix+rand.Text()), false
 	return d
 }
 
@@ -43,7 +44,7 @@ func CheckUnused(files vfs.FS, dir string) error {
 	}
 	names, err := files.List(dir)
 	for _, name := range names {
-		if name != "lost+found" && name != lockName && !strings.HasPrefix(name, draftPrefix) {
+		if name != "lost+found" && name != lockName && !strings.HasPrefix(name, DraftPrefix) {
 			return fmt.Errorf("%s %w", dir, ErrNotUnused)
 		}
 	}

@@ -116,23 +116,28 @@ func (s *Session) importKeys(in *importer, report *ImportReport) (err error) {
 }
 
 // merge installs the keys that are new, or that differ and may be replaced.
-func (s *Session) merge(keys looseKeys, replace bool, report *ImportReport) error {
+func (s *Session) merge(batch looseKeys, replace bool, report *ImportReport) error {
+	all := make([][]byte, len(batch))
+	for i, k := range batch {
+		all[i] = k.o.name()
+	}
+	var keys looseKeys
 	var names [][]byte
-	prefetch := s.prefetcher(keys)
-	keys = slices.DeleteFunc(keys, func(k looseKey) bool {
-		prefetch()
+	for i, k := range batch {
+		if i%PrefetchKeys == 0 {
+			s.prefetchIn(k.db, all[i:])
+		}
 		switch exists, identical := s.compare(k); {
 		case identical:
 			report.Identical++
+			k.o.release()
 		case exists && !replace:
 			report.Conflicts = append(report.Conflicts, k.name())
+			k.o.release()
 		default:
-			names = append(names, k.o.name())
-			return false
+			keys, names = append(keys, k), append(names, all[i])
 		}
-		k.o.release()
-		return true
-	})
+	}
 	if len(keys) == 0 {
 		return nil
 	}
@@ -144,19 +149,6 @@ func (s *Session) merge(keys looseKeys, replace bool, report *ImportReport) erro
 		}
 		return nil
 	})
-}
-
-// prefetcher returns a function to call before each of the keys is looked up.
-func (s *Session) prefetcher(keys looseKeys) func() {
-	names, db, next := make([][]byte, len(keys)), keys[0].db, 0
-	for i, k := range keys {
-		names[i] = k.o.name()
-	}
-	return func() {
-		if next++; next%PrefetchKeys == 1 {
-			s.prefetchIn(db, names[next-1:])
-		}
-	}
 }
 
 // compare reads the value that is there after it has let go of the key.

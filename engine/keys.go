@@ -104,13 +104,16 @@ func (tx *Tx) Flush(db int) {
 	tx.require(Write)
 	e := tx.engine
 	e.notifyFlush(db)
-	spaces := map[*shard]*space{}
+	var spaces []*space // by shard
 	for i := range shardCount {
 		if s := tx.shard(i); s.spaces[db] != nil {
-			spaces[s], s.spaces[db] = s.spaces[db], nil
+			if spaces == nil {
+				spaces = make([]*space, shardCount)
+			}
+			spaces[i], s.spaces[db] = s.spaces[db], nil
 		}
 	}
-	if len(spaces) == 0 {
+	if spaces == nil {
 		return
 	}
 	e.generations[db]++
@@ -121,8 +124,10 @@ func (tx *Tx) Flush(db int) {
 		// A checkpoint that is under way may still read them.
 		e.checkpointing.Lock()
 		defer e.checkpointing.Unlock()
-		for shard, s := range spaces {
-			s.letGo(shard, func() { s.flushed = true })
+		for i, s := range spaces {
+			if s != nil {
+				s.letGo(&e.shards[i], func() { s.flushed = true })
+			}
 		}
 	})
 }

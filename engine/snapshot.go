@@ -43,8 +43,10 @@ func (tx *Tx) snapshot(opts ExportOptions) *snapshot {
 // wants reports whether the reader has yet to get an object as it is.
 func (v *spaceView) wants(o *object) bool {
 	_, settled := v.aside[o]
-	return !settled && (v.match == nil || v.match(o.name()))
+	return !settled && v.matches(o)
 }
+
+func (v *spaceView) matches(o *object) bool { return v.match == nil || v.match(o.name()) }
 
 func (v *spaceView) setAside(o *object, m *image) {
 	if v.aside == nil {
@@ -129,7 +131,7 @@ func (s *snapshot) size() (total uint64) {
 		for from, more := v.from, true; more; more = from != 0 {
 			v.shard.mu.RLock()
 			from = warmedPage(&v.space.keys, from, objectsPerLock, warmObjects, func(o *object) {
-				if v.match == nil || v.match(o.name()) {
+				if v.matches(o) {
 					total += perKey + uint64(o.nameLen) + o.valueBytes()
 					if table := o.fields().table; table != nil {
 						total -= uint64(table.fields.Len()) * tableSlotBytes

@@ -103,6 +103,10 @@ func TestCLIAgainstAServerAcrossAKill(t *testing.T) {
 	dir := t.TempDir()
 	d := start(t, "--data-dir", dir)
 	runSteps(t, []string{"-p", d.port()}, writeSteps...)
+	runSteps(t, append(d.flags(), "--max-filter-bytes", "1GiB"),
+		cliStep{"PING", outcome{"", "needs --data-dir", 2}}, cliStep{"import k -", outcome{"", "needs --data-dir", 2}},
+	)
+	succeed(t, nil, "plan", "--items", "9", "--error", "0.1", "--max-filter-bytes", "1GiB")
 	runSteps(t, []string{"--data-dir", dir}, cliStep{"PING", outcome{"", "reach it with -p", 2}})
 	d.stop(os.Kill)
 	runSteps(t, []string{"-p", d.port()}, cliStep{"PING", outcome{"", "cannot connect", 2}})

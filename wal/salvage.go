@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"io"
 	"io/fs"
 )
 
@@ -33,12 +32,12 @@ func Salvage(opts Options, from Position, apply, stranded, suspect func(record [
 		if _, damaged := errors.AsType[*DamageError](headerErr); headerErr != nil && !damaged {
 			return s.loss, headerErr
 		}
-		file, err := opts.FS.Open(header.path)
+		info, err := opts.FS.Stat(header.path)
 		if err != nil {
 			return s.loss, err
 		}
-		data, err := io.ReadAll(file)
-		if err = errors.Join(err, file.Close()); err != nil {
+		data := make([]byte, info.Size())
+		if err := readFile(opts.FS, header.path, data); err != nil {
 			return s.loss, err
 		}
 		s.reach(header.start)

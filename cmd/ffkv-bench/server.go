@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -94,10 +95,7 @@ func (s *server) do(command ...string) error {
 
 // succeeded turns an error reply into an error.
 func succeeded(reply resp.Value, err error) (resp.Value, error) {
-	if problem, found := reply.FirstError(); found {
-		return reply, errors.New(problem)
-	}
-	return reply, err
+	return reply, cmp.Or(reply.Err(), err)
 }
 
 // cpuSeconds is the user and system time so far of the server and of this

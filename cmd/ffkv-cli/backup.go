@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/spf13/pflag"
@@ -42,16 +41,12 @@ func declareBackup(flags *pflag.FlagSet) action {
 	out.declare(flags)
 	return func(ctx context.Context, o *options, args []string) (err error) {
 		var report backupReport
-		report.Bytes, err = out.write(ctx, o, args[0], func(file io.Writer) error {
-			return o.reading(ctx, func(c *connection) error {
-				x, err := c.exportKeys("backing up")
-				if err != nil {
-					return err
-				}
-				defer x.bar.end()
+		report.Bytes, err = out.writeDump(ctx, o, args[0], func(c *connection) (*exported, error) {
+			x, err := c.exportKeys("backing up")
+			if err == nil {
 				report.Keys = x.keys
-				return ffkf.WriteFile(file, x.next)
-			})
+			}
+			return x, err
 		})
 		if err == nil {
 			o.report(report)

@@ -40,10 +40,7 @@ func (c *connection) checked(reply resp.Value, err error) (resp.Value, error) {
 	if err != nil {
 		return reply, errors.Join(interrupted(c.ctx), fmt.Errorf("%w: %w", errNoReply, err))
 	}
-	if problem, found := reply.FirstError(); found {
-		return reply, replyError(problem)
-	}
-	return reply, nil
+	return reply, reply.Err()
 }
 
 func (c *connection) call(command ...string) (resp.Value, error) { return c.checked(c.Do(command...)) }

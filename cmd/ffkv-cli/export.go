@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
 
 	"github.com/spf13/pflag"
@@ -46,27 +45,28 @@ func declareExport(flags *pflag.FlagSet) action {
 	out.declare(flags)
 	return func(ctx context.Context, o *options, args []string) (err error) {
 		report := filterReport{Key: userText(args[0]), verb: "exported"}
-		report.Bytes, err = out.write(ctx, o, args[1], func(file io.Writer) error {
-			return o.reading(ctx, func(c *connection) error {
-				kind, err := c.filterAt(args[0])
-				if err != nil {
-					return err
-				}
-				stats, err := c.call(kind.prefix+"STATS", args[0])
-				if report.Type = kind.name; err != nil {
-					return err
-				}
-				total, _ := strconv.ParseInt(stats.Field("bytes"), 10, 64) // It is only for show.
-				bar := newProgress("exporting", total)
-				defer bar.end()
-				return ffkf.WriteFile(file, bar.followingPages(scanDump(c, kind, args[0])))
-			})
+		report.Bytes, err = out.writeDump(ctx, o, args[1], func(c *connection) (*exported, error) {
+			kind, err := c.filterAt(args[0])
+			if report.Type = kind.name; err != nil {
+				return nil, err
+			}
+			return c.exportFilter(kind, args[0])
 		})
 		if err == nil {
 			o.report(report)
 		}
 		return err
 	}
+}
+
+func (c *connection) exportFilter(kind filterType, key string) (*exported, error) {
+	stats, err := c.call(kind.prefix+"STATS", key)
+	if err != nil {
+		return nil, err
+	}
+	total, _ := strconv.ParseInt(stats.Field("bytes"), 10, 64) // It is only for show.
+	bar := newProgress("exporting", total)
+	return &exported{keys: 1, next: bar.followingPages(scanDump(c, kind, key)), bar: bar}, nil
 }
 
 // scanDump asks for each page before it decodes the one before.

@@ -12,8 +12,8 @@ import (
 const historyVariable = "FFKVCLI_HISTFILE"
 
 // secret finds the commands of ffkv and Redis that take a password, also among
-// other words or in broken quotes, and a URL with a login.
-var secret = regexp.MustCompile(`(?i)(^|[\s"'])(auth2?|setuser|requirepass|masterauth)($|[\s"'])|://\S*@`)
+// other words or in broken quotes.
+var secret = regexp.MustCompile(`(?i)(^|[\s"'])(auth2?|setuser|requirepass|masterauth)($|[\s"'])`)
 
 // history keeps the prompt's lines from one run to the next.
 type history struct {
@@ -33,7 +33,7 @@ func openHistory(editor *liner.State) *history {
 }
 
 func (h *history) add(line string) {
-	if secret.MatchString(line) {
+	if secret.MatchString(line) || login.MatchString(line) {
 		return
 	}
 	if h.editor.AppendHistory(line); h.path == "" {

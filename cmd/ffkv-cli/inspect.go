@@ -8,6 +8,7 @@ import (
 
 	"github.com/ffkv/ffkv/engine"
 	"github.com/ffkv/ffkv/snapshot/backup"
+	"github.com/ffkv/ffkv/snapshot/ffkf"
 )
 
 const pathDetails = "PATH is a data directory that no server holds, a backup or an FFKF file, or - for\nstandard input. Nothing is changed. The exit status is 1 if it is damaged."
@@ -91,28 +92,28 @@ func inspect(ctx context.Context, o *options, args []string) error {
 
 // walk checks all of a directory or a file, and visits its keys unless visit is nil.
 func (o *options) walk(ctx context.Context, path string, visit func(engine.KeyInfo)) (found contents, err error) {
-	count := func(k engine.KeyInfo) {
-		if found.Keys++; visit != nil {
-			visit(k)
+	read := func(pages ffkf.Source, bar *progress) (engine.Time, error) {
+		defer bar.end()
+		if visit != nil && isTerminal(os.Stdout) {
+			bar.end()
 		}
+		return engine.Inspect(pages, func(k engine.KeyInfo) {
+			if found.Keys++; visit != nil {
+				visit(k)
+			}
+		})
 	}
-	hideBar := visit != nil && isTerminal(os.Stdout)
 	if info, err := os.Stat(path); err == nil && info.IsDir() && path != "-" {
 		found.Format, o.dir = "data directory", path
-		err = o.reading(ctx, func(c *connection) error {
-			x, err := c.exportKeys("reading")
-			if err != nil {
+		err = o.reading(ctx, func(c *connection) (err error) {
+			if visit == nil {
+				found.Keys, err = c.startExport() // Opening it has checked everything.
 				return err
 			}
-			defer x.bar.end()
-			if visit == nil {
-				found.Keys = x.keys // Opening it has checked everything.
-				return nil
+			x, err := c.exportKeys("reading")
+			if err == nil {
+				_, err = read(x.next, x.bar)
 			}
-			if hideBar {
-				x.bar.end()
-			}
-			_, err = engine.Inspect(x.next, count)
 			return err
 		})
 		return found, err
@@ -125,10 +126,7 @@ func (o *options) walk(ctx context.Context, path string, visit func(engine.KeyIn
 	if found.Format = "FFKF file"; backup.Holds(file.first) {
 		found.Format = "backup"
 	}
-	if hideBar {
-		file.bar.end()
-	}
-	taken, err := engine.Inspect(file.next, count)
+	taken, err := read(file.next, file.bar)
 	found.Taken = formatTime(taken)
 	return found, err
 }

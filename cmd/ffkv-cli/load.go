@@ -66,13 +66,14 @@ func declareLoad(flags *pflag.FlagSet) action {
 }
 
 func (l *load) settle(path string) error {
-	switch {
-	case l.typeName != bloomType.name && l.typeName != cuckooType.name:
+	if l.typeName != bloomType.name && l.typeName != cuckooType.name {
 		return errors.New("--type is bloom or cuckoo")
-	case l.flags.Changed("error") && checkRate(l.rate) != nil:
-		return checkRate(l.rate)
-	case l.flags.Changed("capacity") && checkCount("", l.capacity) != nil:
-		return checkCount("--capacity", l.capacity)
+	}
+	if err := checkRate(l.rate); err != nil && l.flags.Changed("error") {
+		return err
+	}
+	if err := checkCount("--capacity", l.capacity); err != nil && l.flags.Changed("capacity") {
+		return err
 	}
 	return l.file.settle(l.flags, path)
 }

@@ -97,7 +97,7 @@ func (o *options) run(args []string) error {
 		o.print("ffkv-cli " + version.String() + "\n")
 		return nil
 	}
-	if err := o.settle(); err != nil {
+	if err := o.settle(o.flags); err != nil {
 		return usageError(err, "")
 	}
 	s := &shell{options: o}
@@ -114,12 +114,12 @@ func (o *options) run(args []string) error {
 }
 
 // settle checks the options against each other, once all have been parsed.
-func (o *options) settle() error {
+func (o *options) settle(flags *pflag.FlagSet) error {
 	if o.raw && o.noRaw || o.json && (o.raw || o.noRaw) {
 		return errors.New("give only one of --raw, --no-raw and --json")
 	}
 	o.raw = o.raw || !o.noRaw && !isTerminal(os.Stdout)
-	return o.target.settle(o.flags)
+	return o.target.settle(flags)
 }
 
 func usageError(err error, verb string) error {
@@ -128,7 +128,7 @@ func usageError(err error, verb string) error {
 
 func (o *options) print(text string) { _, _ = o.stdout.WriteString(text) }
 
-// login is that of a URL which has strayed into a message.
+// login finds that of a URL, which neither a message nor the history may show.
 var login = regexp.MustCompile(`://\S*@`)
 
 func warn(text string) {

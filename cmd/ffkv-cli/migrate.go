@@ -20,13 +20,12 @@ that differs is a conflict, which makes the exit status 1.`,
 }
 
 type migration struct {
-	flags      *pflag.FlagSet
 	url, match string
 	replace    bool
 }
 
 func declareMigrate(flags *pflag.FlagSet) action {
-	m := &migration{flags: flags}
+	m := new(migration)
 	flags.StringVar(&m.url, "to", "", "the target's `URL`, as for -u")
 	flags.StringVar(&m.match, "match", "*", "copy only the keys whose names fit this `GLOB`")
 	flags.BoolVar(&m.replace, "replace", false, "swap a conflicting key's value and deadline for the source's, as one change")

@@ -13,6 +13,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/spf13/pflag"
 
+	"github.com/ffkv/ffkv/engine"
+	"github.com/ffkv/ffkv/snapshot/ffkf"
 	"github.com/ffkv/ffkv/wal"
 )
 
@@ -21,6 +23,20 @@ type output struct{ force bool }
 
 func (out *output) declare(flags *pflag.FlagSet) {
 	flags.BoolVar(&out.force, "force", false, "replace FILE if it exists")
+}
+
+// writeDump writes the pages that start gets from the target, and returns the file's size.
+func (out *output) writeDump(ctx context.Context, o *options, path string, start func(*connection) (*exported, error)) (uint64, error) {
+	return out.write(ctx, o, path, func(file io.Writer) error {
+		return o.reading(ctx, func(c *connection) error {
+			x, err := start(c)
+			if err != nil {
+				return err
+			}
+			defer x.bar.end()
+			return ffkf.WriteFile(file, x.next)
+		})
+	})
 }
 
 // write returns how many bytes fill wrote.
@@ -60,7 +76,7 @@ func (out *output) writeFile(ctx context.Context, path string, fill func(io.Writ
 		return err
 	}
 	dir := filepath.Dir(path)
-	draft, err := os.CreateTemp(dir, ".ffkv-partial-") // Only its owner can read it.
+	draft, err := os.CreateTemp(dir, engine.DraftPrefix) // Only its owner can read it.
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
 	}

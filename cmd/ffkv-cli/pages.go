@@ -42,10 +42,17 @@ type exported struct {
 	bar  *progress
 }
 
-func (c *connection) exportKeys(doing string, options ...string) (*exported, error) {
+// startExport returns the count of keys.
+func (c *connection) startExport(options ...string) (keys int, err error) {
 	reply, err := c.start("FFKV.EXPORT", options)
-	x := new(exported)
-	x.keys, _ = strconv.Atoi(reply.Text) // It is a number unless err is set.
+	keys, _ = strconv.Atoi(reply.Text) // It is a number unless err is set.
+	return keys, err
+}
+
+func (c *connection) exportKeys(doing string, options ...string) (x *exported, err error) {
+	var reply resp.Value
+	x = new(exported)
+	x.keys, err = c.startExport(options...)
 	if err == nil && isTerminal(os.Stderr) {
 		reply, err = c.call("FFKV.EXPORT", "SIZE")
 	}

@@ -25,8 +25,6 @@ func (s *shell) connect(command []string) (err error) {
 	case s.conn != nil:
 	case s.dir != "":
 		s.conn, err = s.openFor(context.Background(), command)
-	case s.flags.Changed("max-filter-bytes"):
-		err = usageError(errLimitNeedsDirectory, "")
 	default:
 		s.conn, err = s.dial(context.Background())
 	}
@@ -95,10 +93,7 @@ func (s *shell) showData(reply resp.Value) error {
 	if s.json || reply.Type != resp.Error {
 		s.show(reply)
 	}
-	if problem, found := reply.FirstError(); found {
-		return replyError(problem)
-	}
-	return nil
+	return reply.Err()
 }
 
 func (s *shell) runOne(command []string) error {
@@ -119,7 +114,7 @@ func (s *shell) runOne(command []string) error {
 		}
 	}
 	reply, err := s.do(command)
-	if problem, ok := errors.AsType[replyError](err); ok {
+	if problem, ok := errors.AsType[resp.ReplyError](err); ok {
 		reply = resp.Value{Type: resp.Error, Text: string(problem)}
 	} else if err != nil {
 		return err

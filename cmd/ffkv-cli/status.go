@@ -8,6 +8,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/ffkv/ffkv/protocol/resp"
 	"github.com/ffkv/ffkv/snapshot/ffkf"
 )
 
@@ -30,14 +31,9 @@ type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }
 
-// replyError is the text of an error reply.
-type replyError string
-
-func (e replyError) Error() string { return string(e) }
-
 func exitStatus(err error) int {
 	_, refused := errors.AsType[refusal](err)
-	_, replied := errors.AsType[replyError](err)
+	_, replied := errors.AsType[resp.ReplyError](err)
 	switch {
 	case err == nil:
 		return exitOK

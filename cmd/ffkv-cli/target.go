@@ -23,8 +23,6 @@ const (
 	startUpTime = time.Second
 )
 
-var errLimitNeedsDirectory = errors.New("--max-filter-bytes needs --data-dir; a server has its own limit")
-
 // target is where commands run: in dir if that is set, or else on a server.
 type target struct {
 	host, port, dir string
@@ -41,6 +39,8 @@ func (t *target) settle(flags *pflag.FlagSet) error {
 		return errors.New("--data-dir is empty")
 	case t.dir != "" && (named || flags.Changed("url")):
 		return errors.New("give either --data-dir or a server, not both")
+	case t.dir == "" && flags.Changed("max-filter-bytes") && flags.Lookup("data-dir") != nil:
+		return errors.New("--max-filter-bytes needs --data-dir; a server has its own limit")
 	case named && flags.Changed("url"):
 		return errors.New("give either -u, or -h and -p")
 	case flags.Changed("url"):

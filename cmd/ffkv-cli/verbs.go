@@ -75,10 +75,8 @@ func (o *options) runVerb(v *verb, args []string) error {
 		err = fmt.Errorf("%q is one argument too many for %s", flags.Arg(len(wanted)), v.name)
 	case flags.NArg() < len(wanted):
 		err = fmt.Errorf("%s needs %s", v.name, strings.Join(wanted, " and "))
-	case o.dir == "" && v != &planVerb && flags.Changed("max-filter-bytes"):
-		err = errLimitNeedsDirectory
 	default:
-		if err = o.settle(); err == nil && o.database() != "0" && flags.Lookup("database") == nil {
+		if err = o.settle(flags); err == nil && o.database() != "0" && flags.Lookup("database") == nil {
 			err = fmt.Errorf("%s is of all databases, so the URL must not name one", v.name)
 		}
 	}

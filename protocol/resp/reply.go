@@ -101,14 +101,22 @@ func (v *Value) readContents(r *bufio.Reader, n int64, depth int) error {
 	return nil
 }
 
-// FirstError returns the first error in the value, at any depth.
-func (v Value) FirstError() (text string, found bool) {
+// ReplyError is the text of an error reply.
+type ReplyError string
+
+func (e ReplyError) Error() string { return string(e) }
+
+// Err returns the first error in the value, at any depth, as a [ReplyError].
+func (v Value) Err() error {
 	for _, element := range v.Elements {
-		if text, found := element.FirstError(); found {
-			return text, true
+		if err := element.Err(); err != nil {
+			return err
 		}
 	}
-	return v.Text, v.Type == Error
+	if v.Type == Error {
+		return ReplyError(v.Text)
+	}
+	return nil
 }
 
 // Field returns the text of a map's value, in RESP2 or RESP3. It is empty if there is none.

@@ -97,22 +97,18 @@ func (c *Checkpoint) dropFlushed() error {
 	if c.mark.Generations[c.db] == c.store.mark.Generations[c.db] {
 		return nil
 	}
-	earlier := span{appendSpace(nil, c.db, 0), c.appendSpace(nil)}
+	earlier := span{appendSpace(nil, c.db, 0), appendSpace(nil, c.db, c.mark.Generations[c.db])}
 	c.flushed, c.store.dead[c.db] = append(c.flushed, earlier), 0
 	return c.deleteRange(earlier.start, earlier.end)
 }
 
-func (c *Checkpoint) appendSpace(dst []byte) []byte {
-	return appendSpace(dst, c.db, c.mark.Generations[c.db])
-}
-
 func (c *Checkpoint) partKey(dst []byte, id uint64, part []byte) []byte {
-	return appendInSection(c.appendSpace(dst), sectionBodies, id, part)
+	return c.mark.appendKey(dst, c.db, sectionBodies, id, part)
 }
 
 // Put stores a key or, if it has no kind, deletes it.
 func (c *Checkpoint) Put(k Key) error {
-	c.key = appendInSection(c.appendSpace(c.key[:0]), sectionNames, k.Hash, k.Name)
+	c.key = c.mark.appendKey(c.key[:0], c.db, sectionNames, k.Hash, k.Name)
 	if k.Kind == 0 {
 		return c.delete(c.key)
 	}

@@ -25,8 +25,9 @@ func appendSpace(dst []byte, db int, generation uint64) []byte {
 	return be.AppendUint64(append(dst, prefixSpace, byte(db)), generation)
 }
 
-func appendInSection(space []byte, section byte, number uint64, rest []byte) []byte {
-	return append(be.AppendUint64(append(space, section), number), rest...)
+// appendKey appends a key of a database's generation at the mark.
+func (m *Mark) appendKey(dst []byte, db int, section byte, number uint64, rest []byte) []byte {
+	return append(be.AppendUint64(append(appendSpace(dst, db, m.Generations[db]), section), number), rest...)
 }
 
 // Mark says where a checkpoint stands.

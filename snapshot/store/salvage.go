@@ -44,12 +44,8 @@ func (r *reader) guessGeneration(key []byte) {
 	}
 }
 
-func (r *reader) key(db int, section byte, number uint64, rest []byte) []byte {
-	return appendInSection(appendSpace(nil, db, r.mark.Generations[db]), section, number, rest)
-}
-
 func (r *reader) body(db int, id uint64) span {
-	return span{r.key(db, sectionBodies, id, nil), r.key(db, sectionBodies, id+1, nil)}
+	return span{r.mark.appendKey(nil, db, sectionBodies, id, nil), r.mark.appendKey(nil, db, sectionBodies, id+1, nil)}
 }
 
 // HideMark reports whether the checkpoint's position is lost.
@@ -60,7 +56,7 @@ func (h *Holes) HideName(db int, hash uint64, name []byte) bool {
 	if h.reader.mark == nil || h.reader.holes == nil {
 		return false
 	}
-	key := h.reader.key(db, sectionNames, hash, name)
+	key := h.reader.mark.appendKey(nil, db, sectionNames, hash, name)
 	return h.reader.hides(span{key, after(key)})
 }
 
@@ -71,7 +67,7 @@ func (h *Holes) HiddenShare(db int) float64 {
 	hidden := 0
 	for i := uint64(0); i < 1<<sliceBits && h.reader.mark != nil && h.reader.holes != nil; i++ {
 		start := i << (64 - sliceBits)
-		if h.reader.hides(span{h.reader.key(db, sectionNames, start, nil), h.reader.key(db, sectionNames, start|math.MaxUint64>>sliceBits, nil)}) {
+		if h.reader.hides(span{h.reader.mark.appendKey(nil, db, sectionNames, start, nil), h.reader.mark.appendKey(nil, db, sectionNames, start|math.MaxUint64>>sliceBits, nil)}) {
 			hidden++
 		}
 	}

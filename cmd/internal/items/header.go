@@ -89,13 +89,13 @@ func (f *Format) findHeader(head string) (header, error) {
 
 // tryHeader returns one with no names if the row at a place does not have the column.
 func (f *Format) tryHeader(head string, at header) header {
+	if line, _, _ := strings.Cut(head[at.offset:], "\n"); strings.TrimSpace(line) == "" {
+		return header{} // A reader would go on to the next.
+	}
 	for _, at.delimiter = range strings.TrimPrefix(string(f.Delimiter), "\x00") + usualDelimiters {
 		rows := f.newRows(strings.NewReader(head[at.offset:]), at.delimiter)
 		rows.LazyQuotes = true
 		names, _ := rows.Read() // A row that cannot be read has no names.
-		if line, _, _ := strings.Cut(head[at.offset:], "\n"); strings.TrimSpace(line) == "" {
-			break // The reader went on to the next.
-		}
 		for _, same := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {
 			isWanted := func(name string) bool { return same(strings.Trim(name, "\" \t\u00a0"), strings.TrimSpace(f.Column)) }
 			if at.column = slices.IndexFunc(names, isWanted); at.column >= 0 {
