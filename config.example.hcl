@@ -12,10 +12,6 @@ data_dir = ""
 #   everysec: written to the OS, so it survives kill -9; synced within a second
 durability = "strict"
 
-# The most memory for one filter. Filters that are already larger stay whole.
-# KiB, MiB and GiB are powers of 1024; KB, MB and GB are powers of 1000.
-max_filter_bytes = "64MiB"
-
 # A checkpoint starts when the log has grown by this much, which bounds restart time...
 checkpoint_wal_bytes = "256MiB"
 
@@ -24,3 +20,27 @@ checkpoint_interval = "5m"
 
 # debug, info, warn or error. The log goes to standard error.
 log_level = "info"
+
+# The rest are limits. docs/limits.md says what each counts, and what happens beyond it.
+# KiB, MiB and GiB are powers of 1024; KB, MB and GB are powers of 1000.
+
+# A size, or a share of the machine's or the container's memory.
+max_memory = "75%"
+max_filter_bytes = "64MiB"
+
+# "auto" is 256 MiB, or an eighth of a filesystem that is smaller than 2 GiB.
+min_free_disk = "auto"
+
+max_connections = 10000
+max_request_bytes = "512MiB"
+max_arguments = 8388608
+max_reply_bytes = "1GiB"
+max_unread_reply_bytes = "64MiB"
+max_waiting_request_bytes = "1GiB"
+max_transaction_bytes = "1GiB"
+max_tracked_keys = 1000000
+stall_timeout = "1m"
+
+max_transfers = 1024
+max_exports = 8
+transfer_timeout = "5m"

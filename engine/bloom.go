@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/ffkv/ffkv/filters"
 )
@@ -24,7 +25,7 @@ func (tx *Tx) BloomReserve(key []byte, p filters.BloomParams) error {
 // BloomAdd is [filters.Bloom.Add]. A missing filter is made from create, or is
 // ErrNotFound if that is nil.
 func (tx *Tx) BloomAdd(key []byte, items [][]byte, create *filters.BloomParams) (out []filters.Outcome, err error) {
-	err = tx.change(key, filters.KindBloom, bloomMaker(create), func(f filters.Filter, limit uint64) {
+	err = tx.change(key, filterChange{kind: filters.KindBloom, newFilter: bloomMaker(create), logs: 8 * len(items)}, func(f filters.Filter, limit uint64) {
 		out = f.(*filters.Bloom).Add(&tx.batch, items, limit)
 	})
 	return out, err
@@ -56,9 +57,15 @@ func (tx *Tx) BloomMerge(dest []byte, sources [][]byte) error {
 	if err := union.Check(); err != nil {
 		return err
 	}
+	size := int(min(union.Bytes(), tx.engine.opts.MaxFilterBytes))
+	if err := tx.admit(len(dest)+size-tx.find(dest).reusable(), len(dest)+size); err != nil {
+		return err
+	}
+	defer func(credit int) { tx.credit = credit }(tx.credit)
+	tx.credit = math.MaxInt // No step may be refused once the first has been taken.
 	var storeErr error
-	err := tx.change(dest, filters.KindBloom,
-		func(limit uint64) (filters.Filter, error) { return union.NewEmpty(limit) },
+	newFilter := func(limit uint64) (filters.Filter, error) { return union.NewEmpty(limit) }
+	err := tx.change(dest, filterChange{kind: filters.KindBloom, newFilter: newFilter},
 		func(f filters.Filter, limit uint64) { storeErr = union.Store(&tx.batch, f.(*filters.Bloom), limit) })
 	return cmp.Or(err, storeErr)
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/ffkv/ffkv/wal"
 )
 
+const longestRetryPause = 30 * time.Second
+
 // CheckpointStatus says how checkpoints are going.
 type CheckpointStatus struct {
 	// Last is when one last succeeded, or the engine was opened.
@@ -67,42 +69,56 @@ func (e *Engine) askForCheckpoint() (run func() error, err error) {
 	}, nil
 }
 
-func (e *Engine) logFailure(checkpoint func() error) {
-	if err := checkpoint(); err != nil && !errors.Is(err, ErrClosed) {
+func (e *Engine) logFailure(checkpoint func() error) (failed bool) {
+	err := checkpoint()
+	if failed = err != nil && !errors.Is(err, ErrClosed); failed {
 		e.opts.Logger.Error("the log keeps growing until a checkpoint succeeds", "error", err)
 	}
+	return failed
 }
 
 func (e *Engine) checkpointInBackground() {
 	d := e.disk
 	ticker := time.NewTicker(e.opts.CheckpointInterval)
 	defer ticker.Stop()
+	var pause time.Duration // after failures, before pressure starts another
+	var failed time.Time
 	for {
 		select {
 		case <-e.quit:
 			return
 		case <-ticker.C:
 		case <-d.wake:
-			if uint64(d.log.End()) < d.due.Load() {
+			if d.overdue(d.log.End()) < 0 {
+				continue
+			}
+		case <-d.pressed:
+			if time.Since(failed) < pause {
 				continue
 			}
 		}
-		e.logFailure(e.Checkpoint)
+		if e.logFailure(e.Checkpoint) {
+			pause, failed = min(longestRetryPause, max(time.Second, 2*pause)), time.Now()
+		} else {
+			pause = 0
+		}
 	}
 }
 
 func (e *Engine) checkpoint() error {
 	d, started := e.disk, time.Now()
-	if d.log.End() == d.checkpointed {
+	defer e.lookAtDisk()
+	defer d.store.Reclaim(e.quit) // It comes last, when the log has given its space back.
+	// Set ahead of the work, so that a failure is not retried at once.
+	if d.begun.Store(int64(d.log.End())); d.unsaved() == 0 {
 		return nil
 	}
-	// Set ahead of the work, so that a failure is not retried at once.
-	d.due.Store(uint64(d.log.End()) + e.opts.CheckpointWALBytes)
 	// Rotating first leaves every older segment wholly before the cut.
 	if err := d.log.Rotate(); err != nil {
 		return err
 	}
 	c := e.cut()
+	d.begun.Store(int64(c.mark.Position)) // The cut may have waited for a large import.
 	// The log must reach the stored position after any crash, or the records
 	// that follow a restart would fall before it and never be replayed.
 	err := d.log.Sync()
@@ -112,9 +128,9 @@ func (e *Engine) checkpoint() error {
 	if c.finish(err == nil); err != nil {
 		return fmt.Errorf("checkpoint failed: %w", err)
 	}
-	d.checkpointed = wal.Position(c.mark.Position)
+	d.checkpointed.Store(c.mark.Position)
 	e.opts.Logger.Info("checkpoint", "keys", c.keys, "took", time.Since(started).Round(time.Millisecond))
-	return d.log.Discard(d.checkpointed)
+	return d.log.Discard(wal.Position(c.mark.Position))
 }
 
 // mark needs the keyspace to itself.

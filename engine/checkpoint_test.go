@@ -148,7 +148,7 @@ func TestTimerAndCloseCheckpoint(t *testing.T) {
 			noError(t, db.Close())
 		}
 		eventually(t, "the "+name+" emptied the log", func() bool {
-			return slices.Equal(slices.Collect(maps.Keys(files(t, fs, dataDir+"/wal"))), []string{dataDir + "/wal/000002.log"})
+			return slices.Equal(slices.Sorted(maps.Keys(files(t, fs, dataDir+"/wal"))), []string{dataDir + "/wal/000002.log", dataDir + "/wal/spare.tmp"})
 		})
 	}
 }

@@ -6,6 +6,13 @@ import (
 	"github.com/ffkv/ffkv/filters"
 )
 
+const (
+	// loggedPerItem allows for some relocations.
+	loggedPerItem = 32
+	// loggedPerStep is about the most that a step of a compaction logs.
+	loggedPerStep = 128 << 10
+)
+
 // cuckooMaker is nil if p is.
 func cuckooMaker(p *filters.CuckooParams) filterMaker {
 	if p == nil {
@@ -22,7 +29,7 @@ func (tx *Tx) CuckooReserve(key []byte, p filters.CuckooParams) error {
 // CuckooAdd is [filters.Cuckoo.Add] or, with ifAbsent, AddIfAbsent. A missing
 // filter is made from create, or is ErrNotFound if that is nil.
 func (tx *Tx) CuckooAdd(key []byte, items [][]byte, ifAbsent bool, create *filters.CuckooParams) (out []filters.Outcome, err error) {
-	err = tx.change(key, filters.KindCuckoo, cuckooMaker(create), func(f filters.Filter, limit uint64) {
+	err = tx.change(key, filterChange{kind: filters.KindCuckoo, newFilter: cuckooMaker(create), logs: loggedPerItem * len(items)}, func(f filters.Filter, limit uint64) {
 		if cuckoo := f.(*filters.Cuckoo); ifAbsent {
 			out = cuckoo.AddIfAbsent(&tx.batch, items, limit)
 		} else {
@@ -34,7 +41,7 @@ func (tx *Tx) CuckooAdd(key []byte, items [][]byte, ifAbsent bool, create *filte
 
 // CuckooDelete is [filters.Cuckoo.Delete].
 func (tx *Tx) CuckooDelete(key []byte, items [][]byte) (out []filters.Outcome, err error) {
-	err = tx.change(key, filters.KindCuckoo, nil, func(f filters.Filter, _ uint64) {
+	err = tx.change(key, filterChange{kind: filters.KindCuckoo, logs: loggedPerItem * len(items), removes: true}, func(f filters.Filter, _ uint64) {
 		out = f.(*filters.Cuckoo).Delete(&tx.batch, items)
 	})
 	return out, err
@@ -64,20 +71,14 @@ func (tx *Tx) CuckooInfo(key []byte) (filters.CuckooInfo, error) {
 // CuckooCompact drops the tables that the filter at key no longer needs. It
 // works in short atomic steps, between which others may use the key; no step
 // changes which items the filter holds.
-func (s *Session) CuckooCompact(key []byte) error {
+func (s *Session) CuckooCompact(key []byte) (err error) {
 	var progress filters.Compaction
-	for steps, done := 1, false; !done; steps++ {
-		err := s.runOn(Write, key, func(tx *Tx) error {
-			return tx.change(key, filters.KindCuckoo, nil, func(f filters.Filter, limit uint64) {
+	for done := false; !done && err == nil; {
+		err = s.runOn(Write, key, func(tx *Tx) error {
+			return tx.change(key, filterChange{kind: filters.KindCuckoo, logs: loggedPerStep, removes: true}, func(f filters.Filter, limit uint64) {
 				done = f.(*filters.Cuckoo).Compact(&tx.batch, &progress, limit)
 			})
 		})
-		if err == nil && steps%16 == 0 {
-			err = s.Wait() // Keeps the log's buffer small.
-		}
-		if err != nil {
-			return err
-		}
 	}
-	return nil
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,46 +17,64 @@ import (
 type disk struct {
 	lock  io.Closer
 	log   *wal.Log
-	store *store.Store
+	store *store.Store // nil once closed
 
-	checkpointed wal.Position  // guarded by the engine's checkpointing
-	due          atomic.Uint64 // the position that starts the next checkpoint
-	wake         chan struct{}
+	checkpointed atomic.Uint64 // the position of the last checkpoint
+	// The next starts when the log has grown from begun by the threshold, or by what is affordable.
+	begun, affordable atomic.Int64
+	threshold         int64
+	wake, pressed     chan struct{}
+
+	looking sync.Mutex
+	floor   int64 // of free space
+	low     atomic.Bool
+	errLow  error
+	// promised is the size of the large records that have been admitted, and are yet to be appended.
+	promised atomic.Int64
+}
+
+// unsaved is how much of the log no checkpoint covers.
+func (d *disk) unsaved() uint64 {
+	checkpointed := d.checkpointed.Load()
+	return uint64(d.log.End()) - checkpointed
 }
 
 func (d *disk) append(record []byte) wal.Position {
 	pos := d.log.Append(record)
-	if uint64(pos) >= d.due.Load() {
-		select {
-		case d.wake <- struct{}{}:
-		default:
-		}
+	if d.overdue(pos) >= 0 {
+		d.wakeUp()
 	}
 	return pos
 }
 
-// hasten brings the next checkpoint forward, as if the log had grown by so much.
-func (d *disk) hasten(bytes uint64) {
-	for due := d.due.Load(); !d.due.CompareAndSwap(due, due-min(due, bytes)); {
-		due = d.due.Load()
+func (d *disk) wakeUp() {
+	select {
+	case d.wake <- struct{}{}:
+	default:
 	}
 }
 
+// hasten brings the next checkpoint forward, as if the log had grown by so much.
+func (d *disk) hasten(bytes uint64) { d.begun.Add(-int64(bytes)) }
+
 func (e *Engine) openDisk() (err error) {
-	dir := layoutOf(e.opts)
-	dir.log.OnFailure = func(err error) { e.failed <- err }
-	if e.opts.MustExist && dir.isEmpty() {
+	if e.opts.MustExist && layoutOf(e.opts).isEmpty() {
 		return fmt.Errorf("%s: %w", e.opts.Dir, ErrNoData)
 	}
-	d := &disk{wake: make(chan struct{}, 1)}
+	d := &disk{threshold: int64(e.opts.CheckpointWALBytes), wake: make(chan struct{}, 1), pressed: make(chan struct{})}
 	if d.lock, err = lockDir(e.opts.FS, e.opts.Dir); err != nil {
 		return err
 	}
+	dir := layoutOf(e.opts) // It goes by the size of the filesystem, which needs the directory.
+	dir.log.OnFailure = func(err error) { e.failed <- err }
 	if err := e.recover(d, dir); err != nil {
 		return errors.Join(err, d.close())
 	}
-	d.due.Store(uint64(d.checkpointed) + e.opts.CheckpointWALBytes)
+	d.begun.Store(int64(d.checkpointed.Load()))
+	d.setFloor(dir.store.MinFree)
 	e.disk = d
+	e.lookAtDisk()
+	e.background.Go(e.watchPressure)
 	e.background.Go(e.checkpointInBackground)
 	return nil
 }
@@ -71,15 +90,22 @@ func (e *Engine) readDisk(dir layout, epoch uint32) (*store.Mark, *wal.Recovered
 	}
 	e.epoch = epoch
 	recovered, err := wal.Replay(dir.log, wal.Position(cmp.Or(restored.mark, new(store.Mark)).Position), replay.apply)
+	if errors.Is(err, wal.ErrGap) {
+		err = fmt.Errorf("%w; or else %w", store.WhyOld(dir.store), err)
+	}
 	return restored.mark, recovered, err
 }
 
 // recover reads and checks everything before it changes anything.
 func (e *Engine) recover(d *disk, dir layout) error {
 	started, empty := time.Now(), e.mark(0)
+	stamped, err := dir.readStamp()
+	if err != nil {
+		return err
+	}
 	stored, recovered, err := e.readDisk(dir, 1)
-	// The log is made before the store, so a store without one has lost it.
-	if errors.Is(err, wal.ErrNoLog) && missing(dir.store.FS, dir.store.Dir) {
+	// The log is made first, so a stamp or a store without one has lost it.
+	if errors.Is(err, wal.ErrNoLog) && !stamped && missing(dir.store.FS, dir.store.Dir) {
 		if err = makeDir(dir.log.FS, dir.log.Dir); err == nil {
 			recovered, err = wal.Create(dir.log)
 		}
@@ -88,29 +114,41 @@ func (e *Engine) recover(d *disk, dir layout) error {
 		return err
 	}
 	mark := cmp.Or(stored, &empty)
-	d.checkpointed = wal.Position(mark.Position)
-
+	d.checkpointed.Store(mark.Position)
 	if d.log, err = recovered.Open(); err != nil {
 		return err
 	}
 	if recovered.TornBytes > 0 {
 		e.opts.Logger.Warn("dropped the unsynced tail of the log", "bytes", recovered.TornBytes)
 	}
-	if err := makeDir(dir.store.FS, dir.store.Dir); err != nil {
-		return err
-	}
-	if d.store, err = store.Open(dir.store, *mark); err != nil {
-		return err
-	}
-	if stored == nil {
-		// An empty checkpoint fixes the seed, so that a scan can go on after a crash.
-		if err := d.store.Write(*mark, func(*store.Checkpoint, int) error { return nil }); err != nil {
+	if !stamped {
+		if err := dir.stamp(); err != nil {
 			return err
 		}
 	}
+	d.store = store.New(dir.store, *mark)
+	if err := d.openStore(dir, *mark, stored == nil); wal.NoSpace(err) {
+		e.opts.Logger.Warn("there is no space to open the checkpoint store, so the first checkpoint will", "error", err)
+	} else if err != nil {
+		return err
+	}
 	e.opts.Logger.Info("opened data directory", "dir", e.opts.Dir, "keys", e.Len(),
-		"replayed_bytes", uint64(recovered.End-d.checkpointed), "took", time.Since(started).Round(time.Millisecond))
-	return d.log.Discard(d.checkpointed)
+		"replayed_bytes", d.unsaved(), "took", time.Since(started).Round(time.Millisecond))
+	return nil
+}
+
+func (d *disk) openStore(dir layout, mark store.Mark, empty bool) (err error) {
+	if err = makeDir(dir.store.FS, dir.store.Dir); err == nil {
+		err = d.store.Open()
+	}
+	if err == nil && empty {
+		// An empty checkpoint fixes the seed, so that a scan can go on after a crash.
+		err = d.store.Write(mark, func(*store.Checkpoint, int) error { return nil })
+	}
+	if err != nil {
+		return err
+	}
+	return d.log.Discard(wal.Position(mark.Position))
 }
 
 func (e *Engine) closeDisk() error {

@@ -61,7 +61,7 @@ func (d *Draft) Publish() error {
 		if err := files.Rename(d.Options.Dir, dir); err != nil {
 			return err
 		}
-		return wal.SyncDir(files, files.PathDir(dir))
+		return syncPath(files, dir)
 	}
 	lock, err := lockDir(files, dir)
 	if err != nil {
@@ -72,7 +72,7 @@ func (d *Draft) Publish() error {
 		err = fmt.Errorf("%s %w", dir, ErrNotUnused)
 	}
 	// A store without its log refuses to start, so a crash between the two shows nothing partial.
-	for _, move := range [][2]string{{from.store.Dir, to.store.Dir}, {from.log.Dir, to.log.Dir}} {
+	for _, move := range [][2]string{{from.store.Dir, to.store.Dir}, {from.log.Dir, to.log.Dir}, {from.stampPath(), to.stampPath()}} {
 		if err == nil {
 			if err = files.Rename(move[0], move[1]); err == nil {
 				err = wal.SyncDir(files, dir)

@@ -61,7 +61,7 @@ func (s *Session) ScanDump(key []byte, kind filters.Kind, it ffkf.Iterator) (nex
 
 func (s *Session) startDump(key []byte, kind filters.Kind) (handle int64, err error) {
 	d := &dump{id: rand.Uint64(), key: s.keyName(key), kind: kind}
-	err = s.runOn(Write, key, func(tx *Tx) (err error) {
+	err = s.runOn(Freeze, key, func(tx *Tx) (err error) {
 		d.view, err = tx.freeze(key, kind)
 		return err
 	})

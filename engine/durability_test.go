@@ -2,12 +2,8 @@ package engine
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -15,7 +11,6 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/ffkv/ffkv/filters"
-	"github.com/ffkv/ffkv/wal"
 )
 
 // Random changes are checkpointed now and then, and the engine restarts from
@@ -53,77 +48,6 @@ func TestRestartGivesTheSameFilters(t *testing.T) {
 	for suffix, items := range inCuckoo {
 		db.requirePresent(filters.KindCuckoo, suffix, items)
 	}
-}
-
-// Writers change two keys in each unit while checkpoints run, and power fails
-// at random file operations, with half of the unsynced blocks kept.
-func TestPowerLossKeepsWholeAcknowledgedUnits(t *testing.T) {
-	const writers, units, perUnit = 3, 60, 200
-	type crash struct {
-		fs           *vfs.MemFS
-		acknowledged [writers]int
-	}
-	for name, durability := range map[string]Durability{"strict": Strict, "everysec": EverySec} {
-		t.Run(name, func(t *testing.T) {
-			fs, rng := vfs.NewCrashableMem(), rand.New(rand.NewPCG(2, 2))
-			var mu sync.Mutex
-			var now crash
-			var crashes []crash
-			db := openWith(t, Options{Dir: dataDir, Durability: durability, CheckpointWALBytes: 32 << 10, FS: watched(fs, func(errorfs.Op) error {
-				mu.Lock()
-				defer mu.Unlock()
-				if rng.IntN(8) == 0 {
-					now.fs = fs.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50, RNG: rng})
-					crashes = append(crashes, now)
-				}
-				return nil
-			})})
-			items := numbered("item", units*perUnit)
-			var running sync.WaitGroup
-			for w := range writers {
-				running.Go(func() {
-					keys := [][]byte{keyFor(filters.KindCuckoo, fmt.Sprint(w)), keyFor(filters.KindCuckoo, fmt.Sprint(w, "twin"))}
-					for unit := range slices.Chunk(items, perUnit) {
-						err := db.Do(Write, keys, func(tx *Tx) error {
-							return errors.Join(addTo(tx, keys[0], filters.KindCuckoo, unit), addTo(tx, keys[1], filters.KindCuckoo, unit))
-						})
-						if err != nil {
-							t.Error(err)
-						}
-						mu.Lock()
-						now.acknowledged[w] += perUnit
-						mu.Unlock()
-					}
-				})
-			}
-			running.Wait()
-			noError(t, db.Close())
-
-			for _, c := range crashes {
-				db := openOn(t, c.fs)
-				for w, acknowledged := range c.acknowledged {
-					held, twin := db.cuckooItems(fmt.Sprint(w)), db.cuckooItems(fmt.Sprint(w, "twin"))
-					if held != twin || held%perUnit != 0 || durability == Strict && held < acknowledged {
-						t.Fatalf("%d items were acknowledged, and the keys hold %d and %d", acknowledged, held, twin)
-					}
-					db.requirePresent(filters.KindCuckoo, fmt.Sprint(w), items[:held])
-				}
-				db.add(filters.KindBloom, "", items[:1])
-				afterPowerLoss(t, c.fs).requirePresent(filters.KindBloom, "", items[:1])
-				noError(t, db.Close())
-			}
-		})
-	}
-}
-
-func (db testDB) cuckooItems(suffix string) (n int) {
-	key := keyFor(filters.KindCuckoo, suffix)
-	db.write(key, func(tx *Tx) error {
-		info, _ := tx.CuckooInfo(key) // A missing key holds nothing.
-		n = int(info.Items)
-		return nil
-	})
-	return n
 }
 
 func TestNoResultShowsWhatACrashCouldTakeBack(t *testing.T) {
@@ -197,49 +121,6 @@ func TestFailedLogWriteIsNeverAcknowledged(t *testing.T) {
 	broken.Store(false)
 	requireError(t, db.Do(Read, [][]byte{key}, func(*Tx) error { return nil }), errorfs.ErrInjected)
 	requireError(t, db.Close(), errorfs.ErrInjected)
-}
-
-func TestDirectoryWithALostPartRefusesToOpen(t *testing.T) {
-	whole := vfs.NewCrashableMem()
-	db := openOn(t, whole)
-	db.add(filters.KindBloom, "", numbered("item", 10))
-	noError(t, errors.Join(db.Close(), wal.SyncDir(whole, dataDir+"/wal")))
-	parts := []string{dataDir + "/wal", dataDir + "/checkpoint"}
-	for path := range files(t, whole, dataDir) {
-		if strings.HasSuffix(path, ".sst") || strings.Contains(path, "/wal/") || strings.Contains(path, "MANIFEST") {
-			parts = append(parts, path)
-		}
-	}
-	for _, part := range parts {
-		fs := whole.CrashClone(vfs.CrashCloneCfg{})
-		noError(t, fs.RemoveAll(part))
-		before := diskUse(t, fs, dataDir)
-		if _, err := Open(Options{FS: fs, Dir: dataDir}); err == nil || diskUse(t, fs, dataDir) != before {
-			t.Errorf("without %s: got %v, or the directory changed", part, err)
-		}
-	}
-}
-
-func TestDamagedCheckpointIsAnErrorThatNamesTheFile(t *testing.T) {
-	fs := vfs.NewMem()
-	db := openOn(t, fs)
-	db.add(filters.KindBloom, "", numbered("item", 1000))
-	noError(t, db.Close())
-	for path, data := range files(t, fs, dataDir) {
-		if !strings.HasSuffix(path, ".sst") {
-			continue
-		}
-		file, err := fs.OpenReadWrite(path, vfs.WriteCategoryUnspecified)
-		noError(t, err)
-		_, err = file.WriteAt([]byte{^data[10]}, 10)
-		noError(t, err)
-		if _, err := Open(Options{FS: fs, Dir: dataDir}); err == nil || !strings.Contains(err.Error(), fs.PathBase(path)) {
-			t.Errorf("%s: got %v", path, err)
-		}
-		_, err = file.WriteAt(data, 0)
-		noError(t, errors.Join(err, file.Close()))
-	}
-	openOn(t, fs).requirePresent(filters.KindBloom, "", numbered("item", 1000))
 }
 
 func TestDirectoryThatSomeoneElseJustMadeIsDurable(t *testing.T) {

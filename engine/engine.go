@@ -17,6 +17,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/ffkv/ffkv/engine/memory"
 	"github.com/ffkv/ffkv/filters"
 )
 
@@ -49,6 +50,9 @@ const (
 	DefaultMaxFilterBytes     = 64 << 20
 	DefaultCheckpointWALBytes = 256 << 20
 	DefaultCheckpointInterval = 5 * time.Minute
+	DefaultMaxTransfers       = 1024
+	DefaultMaxExports         = 8
+	DefaultTransferTimeout    = 5 * time.Minute
 )
 
 // Options configures an Engine. A zero field means its default.
@@ -61,6 +65,16 @@ type Options struct {
 	// MaxFilterBytes bounds the arrays of one key. Filters that are already
 	// larger stay whole, and stop growing.
 	MaxFilterBytes uint64
+	// MaxMemory bounds the memory of the whole process; see [memory.NewGauge]. Beyond
+	// it, writes that need more fail with [memory.ErrExhausted]. The default is no limit.
+	MaxMemory uint64
+	// MinFreeDisk is the free space below which writes that add data fail with
+	// [ErrDiskFull]. The default is 256 MiB, or an eighth of a smaller filesystem.
+	MinFreeDisk uint64
+	// MaxTransfers bounds the open dumps, and separately the loads. MaxExports does
+	// so for exports and imports. Each ends when it has been idle for TransferTimeout.
+	MaxTransfers, MaxExports int
+	TransferTimeout          time.Duration
 	// A checkpoint starts when the log has grown by CheckpointWALBytes, and
 	// every CheckpointInterval if anything changed.
 	CheckpointWALBytes uint64
@@ -78,6 +92,8 @@ func (o Options) withDefaults() Options {
 	o.MaxFilterBytes = cmp.Or(o.MaxFilterBytes, DefaultMaxFilterBytes)
 	o.CheckpointWALBytes = cmp.Or(o.CheckpointWALBytes, DefaultCheckpointWALBytes)
 	o.CheckpointInterval = cmp.Or(o.CheckpointInterval, DefaultCheckpointInterval)
+	o.MaxTransfers, o.MaxExports = cmp.Or(o.MaxTransfers, DefaultMaxTransfers), cmp.Or(o.MaxExports, DefaultMaxExports)
+	o.TransferTimeout = cmp.Or(o.TransferTimeout, DefaultTransferTimeout)
 	o.Logger = cmp.Or(o.Logger, hclog.NewNullLogger())
 	o.FS = cmp.Or(o.FS, vfs.Default)
 	if o.Clock == nil {
@@ -94,6 +110,7 @@ type Engine struct {
 	nextID   atomic.Uint64 // of a body
 	expired  atomic.Uint64
 	watchers watchers
+	memory   *memory.Gauge
 
 	disk   *disk // nil without a data directory
 	failed chan error
@@ -138,21 +155,30 @@ func open(opts Options, fill func(*Engine) error) (*Engine, error) {
 		e.due[i].Store(endOfTime)
 	}
 	budget := max(minTransferBudget, 4*e.opts.MaxFilterBytes)
-	e.dumps.init("dumps", maxTransfers, budget)
-	e.loads.init("loads", maxTransfers, budget)
-	e.exports.init("exports", maxExports, 0)
-	e.imports.init("imports", maxExports, 0)
+	e.dumps.init(leaseLimits{"dumps", "max_transfers", e.opts.MaxTransfers, budget, e.opts.TransferTimeout})
+	e.loads.init(leaseLimits{"loads", "max_transfers", e.opts.MaxTransfers, budget, e.opts.TransferTimeout})
+	e.exports.init(leaseLimits{"exports", "max_exports", e.opts.MaxExports, 0, e.opts.TransferTimeout})
+	e.imports.init(leaseLimits{"imports", "max_exports", e.opts.MaxExports, 0, e.opts.TransferTimeout})
+	e.memory = memory.NewGauge(e.opts.MaxMemory)
 	if err := fill(e); err != nil {
 		e.background.Wait()
 		e.releaseAll()
+		e.memory.Close()
 		return nil, err
 	}
-	// What expired while the engine was closed is gone before anyone can count it.
 	sweeper := e.NewSession()
-	err := sweeper.sweep()
+	err := sweeper.RunAll(Freeze, func(tx *Tx) error {
+		tx.weighAll()
+		return nil
+	})
+	// What expired while the engine was closed is gone before anyone can count it.
+	err = cmp.Or(err, sweeper.sweep())
 	e.background.Go(func() { e.sweepInBackground(sweeper) })
 	return e, err
 }
+
+// Memory is the gauge of [Options.MaxMemory], with which callers note what they hold for clients.
+func (e *Engine) Memory() *memory.Gauge { return e.memory }
 
 // Options returns those that the engine was opened with, and the defaults of the rest.
 func (e *Engine) Options() Options { return e.opts }
@@ -187,6 +213,7 @@ func (e *Engine) Close() error {
 	e.loads.close()
 	e.exports.close()
 	e.imports.close()
+	defer e.memory.Close()
 	defer e.releaseAll()
 	if e.disk == nil {
 		return nil

@@ -75,16 +75,24 @@ func (tx *Tx) mayMeetExpired(keys [][]byte) bool {
 	return keys == nil
 }
 
+// expire only hides the key from a read, if the disk has no space to log that.
+// A Run that may write has been admitted for the deletes of its keys.
 func (tx *Tx) expire(at *spot) {
 	if !tx.exclusive {
 		panic("engine: key was not declared")
+	}
+	if tx.access < Write && !tx.canExpire(at.o) {
+		at.o = nil
+		return
 	}
 	tx.delete(at)
 	tx.engine.expired.Add(1)
 }
 
-// expireDue deletes at most so many of a shard's expired keys.
-func (tx *Tx) expireDue(s *shard, most int) {
+func (tx *Tx) canExpire(o *object) bool { return tx.admitRemoval(int(o.nameLen)+8) == nil }
+
+// expireDue deletes at most so many of a shard's expired keys. It reports false if the disk has no space for that.
+func (tx *Tx) expireDue(s *shard, most int) (able bool) {
 	due := Time(endOfTime)
 	for db, space := range s.spaces {
 		if space == nil {
@@ -98,10 +106,13 @@ func (tx *Tx) expireDue(s *shard, most int) {
 			}
 			if tx.findIn(new(spot), Read, db, first.o.name()).o != nil {
 				t.place(0, timer{first.o.deadline, first.o})
+			} else if first.o.kind != None {
+				return false
 			}
 		}
 	}
 	s.due.Store(int64(due))
+	return true
 }
 
 // sweep deletes the keys that have expired.
@@ -123,9 +134,8 @@ func (s *Session) sweepOnce(most int) (more bool, err error) {
 		if due > now {
 			continue
 		}
-		err = s.runShards(Write, i, i+1, func(tx *Tx) error {
-			if shard := tx.shard(i); tx.isDue(shard) {
-				tx.expireDue(shard, most)
+		err = s.runShards(Freeze, i, i+1, func(tx *Tx) error {
+			if shard := tx.shard(i); tx.isDue(shard) && tx.expireDue(shard, most) {
 				more = more || tx.isDue(shard)
 			}
 			return nil

@@ -58,7 +58,7 @@ func (s *Session) StartExport(opts ExportOptions) (keys int, err error) {
 		return 0, ErrNoDatabase
 	}
 	x := new(export)
-	err = s.RunAll(Write, func(tx *Tx) error {
+	err = s.RunAll(Freeze, func(tx *Tx) error {
 		x.snapshot = tx.snapshot(opts)
 		return nil
 	})

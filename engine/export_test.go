@@ -150,7 +150,7 @@ func TestTransfersGiveTheirMemoryBack(t *testing.T) {
 			_, err := importing.ImportPage(page)
 			noError(t, err)
 		}
-		sessions := make([]*Session, maxExports)
+		sessions := make([]*Session, DefaultMaxExports)
 		for i := range sessions {
 			sessions[i] = db.NewSession()
 			noError(t, startExport(sessions[i], ExportOptions{}))
@@ -172,7 +172,7 @@ func TestTransfersGiveTheirMemoryBack(t *testing.T) {
 		_, err := sessions[1].ExportPage(nil)
 		requireError(t, err, ErrNoExport)
 
-		time.Sleep(transferIdleTime + time.Second)
+		time.Sleep(DefaultTransferTimeout + time.Second)
 		_, err = sessions[2].ExportPage(nil)
 		requireError(t, err, ErrNoExport)
 		_, err = importing.ImportPage(pages[len(pages)-1])

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/ffkv/ffkv/engine/memory"
 )
 
 // Fields reads a hash or a set, until the session's next operation. A set is a
@@ -84,7 +86,9 @@ func (tx *Tx) HashSet(key []byte, pairs [][]byte) (added int, err error) {
 		panic("engine: a field has no value")
 	}
 	at := tx.findToWrite(key)
-	err = tx.startFields(at, Hash)
+	if err = tx.startFields(at, Hash); err == nil {
+		err = tx.admitFields(at, pairs, 2)
+	}
 	for i := 0; i < len(pairs) && err == nil; i += 2 {
 		if tx.prefetchFields(at.o, pairs, i, 2, true); tx.putField(at, Hash, pairs[i:i+2]) {
 			added++
@@ -109,7 +113,12 @@ func (tx *Tx) RemoveFields(key []byte, kind Kind, names [][]byte) (removed []boo
 // changeFields adds the names that are missing, or removes those that are there.
 func (tx *Tx) changeFields(op opcode, key []byte, kind Kind, names [][]byte) (changed []bool, err error) {
 	at := tx.findToWrite(key)
-	if err := tx.startFields(at, kind); err != nil {
+	if err = tx.startFields(at, kind); err == nil && op == opSetAdd {
+		err = tx.admitFields(at, names, 1)
+	} else if err == nil {
+		err = tx.admitRemoval(loggedSize(names))
+	}
+	if err != nil {
 		return nil, err
 	}
 	tx.outcomes = slices.Grow(tx.outcomes[:0], len(names))[:len(names)]
@@ -140,6 +149,13 @@ func (tx *Tx) SetPop(key []byte, count int, visit func(member []byte)) error {
 		tx.delete(at)
 		return nil
 	}
+	logs := int(at.o.valueBytes())
+	if !tx.engine.DiskIsLow() {
+		logs = logs / size * count // There is space for members that are longer than most.
+	}
+	if err := tx.admitRemoval(logs); err != nil {
+		return err
+	}
 	for ; count > 0; count, size = count-1, size-1 {
 		var member []byte
 		if f := at.o.fields(); f.table != nil {
@@ -152,6 +168,24 @@ func (tx *Tx) SetPop(key []byte, count int, visit func(member []byte)) error {
 	}
 	tx.logFields(opRemoveFields, at)
 	return nil
+}
+
+// admitFields takes names or, with a step of 2, names and values in turn.
+func (tx *Tx) admitFields(at *spot, items [][]byte, step int) error {
+	logs := len(at.name) + loggedSize(items)
+	grows := keyOverhead + logs + len(items)/step*tableSlotBytes
+	if at.o != nil && len(at.space().views) == 0 && !tx.engine.memory.Fits(memory.Data, int64(grows)) {
+		grows = 0 // It is worth the time to look for what is there already.
+		for i := 0; i < len(items); i += step {
+			item := items[i : i+step]
+			if old, found := at.o.fields().Get(item[0]); !found {
+				grows += loggedSize(item) + tableSlotBytes
+			} else if step == 2 {
+				grows += max(0, len(item[1])-len(old))
+			}
+		}
+	}
+	return tx.admit(grows, logs)
 }
 
 // startFields starts a change, whose items collect in tx.scratch for logFields.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/ffkv/ffkv/engine/memory"
 	"github.com/ffkv/ffkv/filters"
 	"github.com/ffkv/ffkv/snapshot/ffkf"
 )
@@ -49,7 +50,25 @@ func (tx *Tx) reserve(key []byte, kind filters.Kind, newFilter filterMaker) erro
 }
 
 func (tx *Tx) makeFilter(at *spot, newFilter filterMaker) error {
-	f, err := newFilter(tx.engine.opts.MaxFilterBytes)
+	// Most filters are small, and one that is not says how much it needs.
+	limit, size := tx.engine.opts.MaxFilterBytes, uint64(0)
+	f, err := newFilter(min(limit, largeChange))
+	if large, ok := errors.AsType[*filters.SizeError](err); ok && large.Need <= limit {
+		size = large.Need
+	} else if ok {
+		return &filters.SizeError{Need: large.Need, Limit: limit}
+	} else if err != nil {
+		return err
+	}
+	if refusal := tx.admit(keyOverhead+len(at.name)+filterOverhead+int(size), len(at.name)); refusal != nil {
+		if err == nil {
+			f.Release()
+		}
+		return refusal
+	}
+	if err != nil {
+		f, err = newFilter(limit)
+	}
 	if err == nil {
 		tx.putFilter(at, f)
 		tx.log(opCreate, at, f.AppendHeader(nil))
@@ -57,25 +76,57 @@ func (tx *Tx) makeFilter(at *spot, newFilter filterMaker) error {
 	return err
 }
 
-// change runs an operation on the filter at key, and logs what it changed. A
-// missing filter comes from newFilter, or is ErrNotFound if that is nil.
-func (tx *Tx) change(key []byte, kind filters.Kind, newFilter filterMaker, op func(f filters.Filter, limit uint64)) error {
+// filterChange is an operation on a filter.
+type filterChange struct {
+	kind filters.Kind
+	// A missing filter comes from newFilter, or is ErrNotFound if that is nil.
+	newFilter filterMaker
+	logs      int // about how many bytes, at most
+	removes   bool
+}
+
+// change runs an operation on the filter at key, and logs what it changed.
+func (tx *Tx) change(key []byte, c filterChange, op func(f filters.Filter, limit uint64)) error {
 	at := tx.findToWrite(key)
-	if at.o == nil && newFilter != nil {
-		if err := tx.makeFilter(at, newFilter); err != nil {
-			return err
+	err := at.mismatch(Kind(c.kind))
+	switch {
+	case err != nil:
+	case at.o == nil && c.newFilter == nil:
+		err = ErrNotFound
+	default:
+		if err = tx.admitChange(at, c); err == nil && at.o == nil {
+			err = tx.makeFilter(at, c.newFilter)
 		}
 	}
-	f, err := at.filter(kind)
 	if err != nil {
 		return err
 	}
 	tx.touch(at)
-	op(f, tx.engine.opts.MaxFilterBytes)
+	op(at.o.filter(), tx.engine.opts.MaxFilterBytes)
 	if changes := tx.batch.Changes(); len(changes) > 0 {
 		tx.log(opChange, at, changes)
 	}
 	return nil
+}
+
+// admitChange leaves growth to admitGrowth. A filter that does not grow needs
+// memory only for the pages that it has to keep for a dump or a checkpoint.
+func (tx *Tx) admitChange(at *spot, c filterChange) (err error) {
+	use := tx.memoryUse()
+	if c.removes {
+		use, err = memory.Work, tx.admitRemoval(c.logs)
+	} else {
+		err = tx.admit(0, c.logs)
+	}
+	if gauge := tx.engine.memory; err == nil && at.o != nil && !gauge.Fits(use, 0) &&
+		(len(at.space().views) > 0 || filters.IsFrozen(at.o.filter())) {
+		return gauge.Check(use, 0)
+	}
+	return err
+}
+
+func (tx *Tx) admitGrowth(bytes uint64) error {
+	return tx.engine.memory.Check(tx.memoryUse(), int64(bytes))
 }
 
 // Refusal says why the last add answered [filters.Refused] for some item.
@@ -105,7 +156,7 @@ func (tx *Tx) Stats(key []byte, kind filters.Kind) (filters.Stats, error) {
 
 // freeze returns a view of the filter at key, which the caller releases.
 func (tx *Tx) freeze(key []byte, kind filters.Kind) (*filters.View, error) {
-	tx.require(Write)
+	tx.require(Freeze)
 	f, err := tx.filter(key, kind)
 	if err != nil {
 		return nil, err
@@ -117,7 +168,7 @@ func (tx *Tx) freeze(key []byte, kind filters.Kind) (*filters.View, error) {
 // the same state, and reads the arrays after it has let go of the key.
 func (s *Session) Digest(key []byte, kind filters.Kind, alongside func(tx *Tx) error) (digest ffkf.Digest, err error) {
 	var view *filters.View
-	err = s.runOn(Write, key, func(tx *Tx) (err error) {
+	err = s.runOn(Freeze, key, func(tx *Tx) (err error) {
 		if err = alongside(tx); err == nil {
 			view, err = tx.freeze(key, kind)
 		}

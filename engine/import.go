@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/ffkv/ffkv/engine/memory"
 	"github.com/ffkv/ffkv/filters"
 )
 
@@ -47,6 +48,32 @@ type ImportReport struct {
 type importer struct {
 	ImportOptions
 	*keyDecoder
+	memory *memory.Gauge
+	// held is the weight of the first so many keys that wait for the last page.
+	held    int64
+	weighed int
+}
+
+// admit comes after a page, whose filters and keys the gauge then has.
+func (in *importer) admit() error {
+	var grown int64
+	for ; in.weighed < len(in.keys); in.weighed++ {
+		grown += int64(in.keys[in.weighed].o.weight())
+	}
+	in.held += grown
+	in.memory.Add(memory.Data, grown)
+	return in.memory.Check(memory.Data, 0)
+}
+
+func (in *importer) take() looseKeys {
+	in.memory.Add(memory.Data, -in.held)
+	in.held, in.weighed = 0, 0
+	return in.keyDecoder.take()
+}
+
+func (in *importer) free() {
+	in.take().release()
+	in.keyDecoder.free()
 }
 
 // StartImport gets ready for the pages of a backup, in place of the session's last import.
@@ -61,7 +88,7 @@ func (s *Session) StartImport(opts ImportOptions) error {
 			return ErrNotEmpty
 		}
 	}
-	return e.imports.start(s.id, 0, &importer{opts, e.newKeyDecoder(limit)})
+	return e.imports.start(s.id, 0, &importer{ImportOptions: opts, keyDecoder: e.newKeyDecoder(limit), memory: e.memory})
 }
 
 // ImportPage takes the next page in binary form. An error ends the import.
@@ -72,7 +99,10 @@ func (s *Session) ImportPage(page []byte) (report ImportReport, err error) {
 	defer e.importing.RUnlock()
 	err, over := ErrNoImport, false
 	e.imports.use(s.id, func(in *importer) bool {
-		if err = in.add(page); err == nil && (in.Mode != Restore || in.whole) {
+		if err = in.add(page); err == nil {
+			err = in.admit()
+		}
+		if err == nil && (in.Mode != Restore || in.whole) {
 			err = s.importKeys(in, &report)
 		}
 		over, s.mustSync = err != nil || in.whole, s.mustSync || in.whole
@@ -154,8 +184,8 @@ func (s *Session) merge(batch looseKeys, replace bool, report *ImportReport) err
 // compare reads the value that is there after it has let go of the key.
 func (s *Session) compare(k looseKey) (exists, identical bool) {
 	var there image
-	_ = s.runOn(Write, k.o.name(), func(tx *Tx) error { // If the engine is closed, install says so.
-		o := tx.findIn(new(spot), Write, k.db, k.o.name()).o
+	_ = s.runOn(Freeze, k.o.name(), func(tx *Tx) error { // If the engine is closed, install says so.
+		o := tx.findIn(new(spot), Freeze, k.db, k.o.name()).o
 		if exists = o != nil; exists && o.kind == k.o.kind && o.deadline == k.deadline {
 			there = o.image(k.db)
 		}

@@ -22,6 +22,7 @@ func (s *Session) install(keys looseKeys, names [][]byte, prepare func(tx *Tx) e
 		}
 	}
 	commit := func(tx *Tx) error {
+		tx.added = true
 		err := prepare(tx)
 		if err == nil {
 			adopted := tx.adopt(keys)
@@ -40,6 +41,9 @@ func (d *disk) stage(ticket []byte, keys looseKeys) error {
 	pages := 0
 	w := backup.NewWriter(0, func(page []byte) error {
 		record, pages = entry{op: opStage, key: ticket, body: page}.append(record[:0]), pages+1
+		if d.low.Load() || !d.log.Fits(d.promised.Load()+int64(len(record)), d.floor) {
+			return d.errLow
+		}
 		if pos := d.append(record); pages%stagedPagesPerWait == 0 {
 			return d.log.Wait(pos)
 		}
@@ -63,7 +67,7 @@ func (tx *Tx) adopt(keys looseKeys) (adopted uint64) {
 		if tx.engine.locate(&at, k.db, tx.engine.seed.hash(k.o.name()), k.o.name()); at.o == nil {
 			tx.place(&at, k.o)
 			tx.schedule(&at, k.deadline)
-			at.notify()
+			tx.changed(&at)
 			keys[i].o, adopted = nil, adopted+1
 		}
 	}

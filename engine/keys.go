@@ -1,6 +1,10 @@
 package engine
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/ffkv/ffkv/engine/memory"
+)
 
 // ErrSameKey is the error of copying a key onto itself.
 var ErrSameKey = errors.New("source and destination objects are the same")
@@ -48,12 +52,15 @@ func (tx *Tx) Rename(from, to []byte, replace bool) (bool, error) {
 	case dest.o == source.o, dest.o != nil && !replace:
 		return false, nil
 	}
+	if err := tx.admitMemory(len(to)-len(from), 0); err != nil {
+		return false, err
+	}
 	tx.delete(dest)
 	tx.createLike(dest, source.o)
 	old := source.o
 	tx.unlink(source)
 	dest.o.body, old.body = old.body, nil
-	source.notify()
+	tx.changed(source)
 	tx.log(opRename, dest, from)
 	return true, nil
 }
@@ -71,6 +78,9 @@ func (tx *Tx) Copy(from []byte, db int, to []byte, replace bool) (copied bool, e
 	if source.o == nil || dest.o != nil && !replace {
 		return false, nil
 	}
+	if err := tx.admit(int(source.o.bytes())+len(to), len(from)+len(to)); err != nil {
+		return false, err
+	}
 	var clone body
 	if source.o.body != nil {
 		if clone, err = source.o.body.clone(tx.engine); err != nil {
@@ -85,7 +95,7 @@ func (tx *Tx) Copy(from []byte, db int, to []byte, replace bool) (copied bool, e
 		d.hasten(dest.o.valueBytes()) // The record is short, but replay copies it all again.
 	}
 	tx.scratch = append(append(tx.scratch[:0], byte(db)), to...)
-	dest.notify()
+	tx.changed(dest)
 	tx.write(entry{opCopy, tx.db, from, tx.scratch})
 	return true, nil
 }
@@ -111,6 +121,10 @@ func (tx *Tx) Flush(db int) {
 				spaces = make([]*space, shardCount)
 			}
 			spaces[i], s.spaces[db] = s.spaces[db], nil
+			e.memory.Add(memory.Data, -spaces[i].weight)
+			if views := spaces[i].views; len(views) > 0 {
+				views[len(views)-1].hold(spaces[i].weight)
+			}
 		}
 	}
 	if spaces == nil {

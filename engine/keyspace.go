@@ -59,6 +59,7 @@ type space struct {
 	timers  timers
 	changes changes
 	views   []*spaceView // of the snapshots that have yet to read it
+	weight  int64        // of the keys, as the memory gauge has it
 	flushed bool         // only the views still need it
 }
 

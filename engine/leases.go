@@ -11,17 +11,12 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// The bounds on dumps, and separately on loads.
 const (
-	maxTransfers      = 1024
+	// minTransferBudget bounds the filters of the open dumps, and separately of the loads.
 	minTransferBudget = 1 << 30
-	transferIdleTime  = 5 * time.Minute
 	// maxFinished is how many are remembered so that their last call can be repeated.
 	maxFinished = 4096
 )
-
-// maxExports bounds exports, each of which may come to hold a copy of every key, and separately imports.
-const maxExports = 8
 
 // ErrTooManyTransfers is the error of starting a transfer beyond their bounds.
 var ErrTooManyTransfers = errors.New("too many open transfers")
@@ -32,12 +27,17 @@ type transfer interface {
 	free()
 }
 
+type leaseLimits struct {
+	what, setting string
+	most          int
+	budget        uint64 // 0 for transfers that declare no bytes
+	idleTime      time.Duration
+}
+
 // leases holds transfers, which a client may walk away from, and bounds them
 // in number, memory and idle time.
 type leases[K comparable, T transfer] struct {
-	what   string
-	most   int
-	budget uint64 // 0 for transfers that declare no bytes
+	leaseLimits
 
 	// mu guards the fields below, and is taken after a lease's own.
 	mu       sync.Mutex
@@ -59,8 +59,8 @@ type lease[K comparable, T transfer] struct {
 	finished, ended bool
 }
 
-func (ls *leases[K, T]) init(what string, most int, budget uint64) {
-	ls.what, ls.most, ls.budget, ls.byKey = what, most, budget, map[K]*lease[K, T]{}
+func (ls *leases[K, T]) init(limits leaseLimits) {
+	ls.leaseLimits, ls.byKey = limits, map[K]*lease[K, T]{}
 }
 
 // start admits a transfer that may come to hold so many bytes, in place of
@@ -90,15 +90,15 @@ func (ls *leases[K, T]) admit(l *lease[K, T]) (previous *lease[K, T], err error)
 	case ls.byKey[l.key] != nil:
 		return ls.byKey[l.key], nil
 	case ls.open >= ls.most, ls.open > 0 && ls.bytes+l.bytes > ls.budget:
-		limit := fmt.Sprint(ls.most)
+		limit := fmt.Sprintf("%d (%s)", ls.most, ls.setting)
 		if ls.budget > 0 {
 			limit += " and " + humanize.IBytes(ls.budget)
 		}
 		return nil, fmt.Errorf("%w: %s are limited to %s at a time; each ends when it is done, or idle for %v",
-			ErrTooManyTransfers, ls.what, limit, transferIdleTime)
+			ErrTooManyTransfers, ls.what, limit, ls.idleTime)
 	}
 	ls.byKey[l.key], ls.open, ls.bytes = l, ls.open+1, ls.bytes+l.bytes
-	l.idle = time.AfterFunc(transferIdleTime, func() { ls.end(l) })
+	l.idle = time.AfterFunc(ls.idleTime, func() { ls.end(l) })
 	return nil, nil
 }
 
@@ -116,7 +116,7 @@ func (ls *leases[K, T]) use(key K, fn func(T) (finished bool)) {
 		if fn(l.transfer) {
 			forgotten = ls.finish(l)
 		}
-		l.idle.Reset(transferIdleTime)
+		l.idle.Reset(ls.idleTime)
 	}
 	l.mu.Unlock()
 	if forgotten != nil {

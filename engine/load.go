@@ -88,17 +88,23 @@ func (s *Session) startLoad(key []byte, kind filters.Kind, first ffkf.Page) erro
 	if held != kind {
 		return fmt.Errorf("the dump holds a %v filter, not a %v filter", held, kind)
 	}
-	// The load is admitted before its memory is taken.
+	if e.DiskIsLow() {
+		return e.disk.errLow
+	}
+	// The load is admitted before its memory is taken, and in place of any that it starts afresh.
 	l := &load{kind: kind}
 	if err := e.loads.start(s.keyName(key), size, l); err != nil {
 		return err
 	}
 	err = ErrNoLoad
 	e.loads.use(s.keyName(key), func(current *load) (finished bool) {
-		if current == l {
+		if current != l {
+			return false
+		}
+		if err = e.memory.Check(s.tx.memoryUse(), int64(size)); err == nil {
 			l.decoder, err = ffkf.NewDecoder(first, e.opts.MaxFilterBytes)
 		}
-		return current == l && err != nil
+		return err != nil
 	})
 	return err
 }

@@ -42,7 +42,16 @@ func (tx *Tx) unlink(at *spot) {
 	}
 	at.space().keys.Delete(at.hash, at.name)
 	tx.recount.add(at.db, -1, 0)
-	at.o.kind, at.o = None, nil
+	at.o.kind = None
+	tx.weigh(at.space(), at.o)
+	at.o = nil
+}
+
+// changed comes after every change to a key.
+func (tx *Tx) changed(at *spot) {
+	if at.notify(); at.o != nil {
+		tx.weigh(at.space(), at.o)
+	}
 }
 
 // noteShrinking comes after a change to a value that had so many bytes.
@@ -53,6 +62,9 @@ func (at *spot) noteShrinking(before uint64) {
 // dropBody frees the body of a key that has been touched, if it has one.
 func (at *spot) dropBody() {
 	if b := at.o.body; b != nil {
+		for _, view := range at.space().views {
+			view.inherit(at.o)
+		}
 		at.space().changes.forgetBody(b)
 		b.release()
 		at.o.body = nil

@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"slices"
-	"unsafe"
 
 	"github.com/ffkv/ffkv/filters"
 	"github.com/ffkv/ffkv/snapshot/store"
@@ -41,9 +40,10 @@ type object struct {
 	place uint32
 	// timer is its index among the space's timers, while it has a deadline.
 	timer     uint32
-	packedLen uint8 // the fields of a small hash or set
-	kind      Kind  // None once removed
-	stored    bool  // a checkpoint may hold the name
+	weighed   uint32 // what the memory gauge has been told, in weightUnits
+	packedLen uint8  // the fields of a small hash or set
+	kind      Kind   // None once removed
+	stored    bool   // a checkpoint may hold the name
 }
 
 // body is a value that is stored in parts, of which a checkpoint writes those that changed.
@@ -134,7 +134,7 @@ func (o *object) valueBytes() uint64 {
 
 // bytes is about how much memory the key takes.
 func (o *object) bytes() uint64 {
-	size := uint64(unsafe.Sizeof(*o)) + tableSlotBytes + uint64(cap(o.data))
+	size := uint64(keyOverhead + cap(o.data))
 	if o.body != nil {
 		size += o.body.bytes()
 	}

@@ -85,7 +85,7 @@ func cutBytes(data []byte) (field, rest []byte, ok bool) {
 
 // log notes a change to a key, for the record and for the key's watchers.
 func (tx *Tx) log(op opcode, at *spot, body []byte) {
-	at.notify()
+	tx.changed(at)
 	tx.write(entry{op, at.db, at.name, body})
 }
 

@@ -74,7 +74,7 @@ func TestSalvageKeepsWhatPrecedesDamageToTheLog(t *testing.T) {
 	}
 	noError(t, db.disk.log.Sync())
 	fs = fs.CrashClone(vfs.CrashCloneCfg{})
-	segments := pathsOf(t, fs, "/wal/")
+	segments := pathsOf(t, fs, "/wal/0")
 	if len(segments) < 3 {
 		t.Fatalf("the log is only %v", segments)
 	}
@@ -287,7 +287,7 @@ func TestSalvageNamesAnImportThatDamageCutsThrough(t *testing.T) {
 	fs = fs.CrashClone(vfs.CrashCloneCfg{})
 	for want, fs := range map[string]*vfs.MemFS{
 		"[{0 after} {0 nothing}]":              fs, // Its record has a sound checksum, and does not fit.
-		"[{0 after} {0 nothing} {0 precious}]": harmed(t, fs, pathsOf(t, fs, "/wal/")[0], flipAt(50)),
+		"[{0 after} {0 nothing} {0 precious}]": harmed(t, fs, pathsOf(t, fs, "/wal/0")[0], flipAt(50)),
 	} {
 		if _, loss, err := salvaged(t, fs); err != nil || fmt.Sprint(loss.Stale) != want || loss.Damage == nil {
 			t.Errorf("got %+v, %v; want %s", loss, err, want)

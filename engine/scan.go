@@ -51,7 +51,9 @@ func (tx *Tx) page(shard int, from uint64, count int, visit keyVisitor) (next ui
 		}
 	})
 	for _, o := range expired {
-		tx.find(o.name())
+		if tx.canExpire(o) {
+			tx.find(o.name())
+		}
 	}
 	return next, count
 }
@@ -68,7 +70,8 @@ func (tx *Tx) Keys(visit keyVisitor) {
 func (s *Session) RandomKey() (name []byte, found bool, err error) {
 	for tries := 1; !found && err == nil; tries++ {
 		if tries%shardCount == 0 || s.tx.census(s.tx.db).Keys == 0 {
-			if census, err := s.Census(); census[s.tx.db].Keys == 0 || err != nil {
+			if census, err := s.Census(); census[s.tx.db].Keys == 0 || err != nil ||
+				tries > 32*shardCount && s.tx.engine.DiskIsLow() { // Keys that have expired may have to stay.
 				return nil, false, err
 			}
 		}

@@ -6,8 +6,8 @@ import (
 	"github.com/ffkv/ffkv/wal"
 )
 
-// maxKeptRecord is the most that a session keeps of the memory for a record.
-const maxKeptRecord = 4 << 20
+// maxKept is the most memory that a session keeps from one Run to the next.
+const maxKept = 8 << 20
 
 // Access is what a function may do to the keys that it declares. Each allows
 // what those before it do.
@@ -16,7 +16,9 @@ type Access uint8
 const (
 	// Read runs in parallel with other reads of the same keys.
 	Read Access = iota
-	// Write has the keys to itself.
+	// Freeze has the keys to itself, to start a dump or an export.
+	Freeze
+	// Write may change them.
 	Write
 	// Import may also call [Session.LoadChunk]. Other loads wait for it.
 	Import
@@ -30,12 +32,13 @@ type Session struct {
 	running  bool
 	position wal.Position // the highest that its results depend on
 	mustSync bool         // the next Wait syncs, whatever the durability
+	logged   int          // bytes, since the last Wait
 }
 
 // NewSession returns a session on database 0. It needs no closing, but see [Session.EndTransfers].
 func (e *Engine) NewSession() *Session {
 	s := &Session{tx: Tx{engine: e}, id: e.lastSession.Add(1)}
-	s.tx.batch.Clock = s.tx.steadyInstant
+	s.tx.governed, s.tx.batch.Clock, s.tx.batch.Admit = true, s.tx.steadyInstant, s.tx.admitGrowth
 	return s
 }
 
@@ -107,6 +110,11 @@ func (s *Session) runHeld(access Access, keys [][]byte, fn func(tx *Tx) error) e
 	if len(tx.held) > 0 && tx.engine.closed {
 		return ErrClosed
 	}
+	if access >= Write {
+		if err := tx.admitRemoval(loggedSize(keys) + 1); err != nil {
+			return err
+		}
+	}
 	for i := 0; i+minPrefetch <= min(len(keys), maxPrefetch); i += PrefetchKeys {
 		s.Prefetch(keys[i:])
 	}
@@ -128,20 +136,43 @@ func (s *Session) logAndUnlock() {
 		s.position, tx.holds[i/64] = max(s.position, shard.position), 0
 	}
 	tx.unlock()
-	s.running, tx.held, tx.record = false, tx.held[:0], tx.record[:0]
-	if tx.batch.Trim(maxKeptRecord); cap(tx.record) > maxKeptRecord || cap(tx.scratch) > maxKeptRecord {
-		tx.record, tx.scratch = nil, nil
+	tx.endAdmission()
+	s.running, s.logged, tx.held, tx.record = false, s.logged+len(tx.record), tx.held[:0], tx.record[:0]
+	if s.Bytes() > maxKept {
+		s.Trim()
+	}
+	if logged != 0 && tx.engine.disk.log.Backlog() > maxBacklog {
+		_ = tx.engine.disk.log.Wait(logged) // The failure lasts, so Wait reports it.
 	}
 }
 
+// Bytes is how much memory the session keeps for its next operation.
+func (s *Session) Bytes() int {
+	return cap(s.tx.record) + cap(s.tx.scratch) + cap(s.tx.outcomes) + s.tx.batch.Bytes()
+}
+
+// Trim lets go of that memory. It must not be called within a Run.
+func (s *Session) Trim() {
+	s.tx.record, s.tx.scratch, s.tx.outcomes = nil, nil, nil
+	s.tx.batch.Trim()
+}
+
+// ShouldWait reports whether the session has written enough to call Wait before it goes on.
+func (s *Session) ShouldWait() bool { return s.logged > maxBacklog }
+
 // Wait blocks until a crash cannot take back anything that the session has
 // changed or seen. After an error, none of its results since the last Wait hold.
+// It also slows a session that adds data faster than checkpoints can store it.
 func (s *Session) Wait() error {
 	disk := s.tx.engine.disk
-	switch {
-	case disk == nil || s.running: // A Run's results are waited for after it.
+	if disk == nil || s.running { // A Run's results are waited for after it.
 		return nil
-	case s.mustSync:
+	}
+	if s.logged = 0; s.tx.added {
+		s.tx.added = false
+		s.tx.engine.pace()
+	}
+	if s.mustSync {
 		s.mustSync = false
 		return disk.log.Sync()
 	}

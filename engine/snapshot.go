@@ -2,6 +2,8 @@ package engine
 
 import (
 	"slices"
+
+	"github.com/ffkv/ffkv/engine/memory"
 )
 
 // snapshot is the keyspace at one point in time, read once. Taking it copies
@@ -13,7 +15,7 @@ type snapshot struct {
 	ready []image
 }
 
-// spaceView is a snapshot's part of a space. The shard's lock guards from and aside.
+// spaceView is a snapshot's part of a space. The shard's lock guards from, aside and held.
 type spaceView struct {
 	shard *shard
 	space *space
@@ -22,16 +24,24 @@ type spaceView struct {
 
 	from uint64 // the keys of lower hashes have been read
 	// aside has the keys that were changed before they were read, and nil for those that are newer.
-	aside map[*object]*image
+	aside map[*object]*asideImage
+
+	memory *memory.Gauge
+	held   int64 // what only the view keeps of the keys
 }
 
-// snapshot needs [Session.RunAll] with Write.
+type asideImage struct {
+	image
+	inherited bool // the key has let go of the body that it had
+}
+
+// snapshot needs [Session.RunAll] with Freeze.
 func (tx *Tx) snapshot(opts ExportOptions) *snapshot {
 	s := &snapshot{taken: tx.Now()}
 	for db := range Databases {
 		for i := 0; i < shardCount && (opts.DB == nil || *opts.DB == db); i++ {
 			if space := tx.shard(i).spaces[db]; space != nil && space.keys.Len() > 0 {
-				view := &spaceView{shard: tx.shard(i), space: space, db: db, match: opts.Match}
+				view := &spaceView{shard: tx.shard(i), space: space, db: db, match: opts.Match, memory: tx.engine.memory}
 				s.views, space.views = append(s.views, view), append(space.views, view)
 				s.keys += space.keys.Len()
 			}
@@ -48,9 +58,9 @@ func (v *spaceView) wants(o *object) bool {
 
 func (v *spaceView) matches(o *object) bool { return v.match == nil || v.match(o.name()) }
 
-func (v *spaceView) setAside(o *object, m *image) {
+func (v *spaceView) setAside(o *object, m *asideImage) {
 	if v.aside == nil {
-		v.aside = map[*object]*image{}
+		v.aside = map[*object]*asideImage{}
 	}
 	v.aside[o] = m
 }
@@ -58,8 +68,22 @@ func (v *spaceView) setAside(o *object, m *image) {
 // preserve comes before a change to a key.
 func (v *spaceView) preserve(hash uint64, o *object) {
 	if hash >= v.from && v.wants(o) {
-		v.setAside(o, new(o.image(v.db)))
+		v.setAside(o, &asideImage{image: o.image(v.db)})
+		v.hold(int64(keyOverhead + len(o.data)))
 	}
+}
+
+// inherit comes before a key that has been touched loses its body, which its image may share.
+func (v *spaceView) inherit(o *object) {
+	if m := v.aside[o]; m != nil && !m.inherited {
+		m.inherited = true
+		v.hold(int64(o.weight()))
+	}
+}
+
+func (v *spaceView) hold(bytes int64) {
+	v.held += bytes
+	v.memory.Add(memory.Data, bytes)
 }
 
 // exclude is for a key that has just been made.
@@ -101,10 +125,11 @@ func (v *spaceView) detach() {
 func (v *spaceView) takeAside(images []image) []image {
 	for _, m := range v.aside {
 		if m != nil {
-			images = append(images, *m)
+			images = append(images, m.image)
 		}
 	}
 	v.aside = nil
+	v.hold(-v.held)
 	return images
 }
 

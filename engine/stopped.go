@@ -35,6 +35,9 @@ func openStopped(opts Options, fill func(*Engine, layout) error) (*Engine, error
 	if dir.isEmpty() {
 		return nil, fmt.Errorf("%s: %w", path, ErrNoData)
 	}
+	if _, err := dir.readStamp(); err != nil {
+		return nil, err
+	}
 	lock, err := files.Open(files.PathJoin(path, lockName))
 	if err == nil {
 		defer lock.Close() //nolint:errcheck // It is open only for reading.

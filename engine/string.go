@@ -36,9 +36,13 @@ func (tx *Tx) Set(key, value []byte, deadline Time) error {
 	case deadline != Never && deadline != KeepDeadline && tx.hasPassed(deadline):
 		tx.delete(at)
 		return nil
-	case at.o == nil:
+	}
+	if err := tx.admit(len(key)+len(value)-at.reusable(), len(key)+len(value)); err != nil {
+		return err
+	}
+	if at.o == nil {
 		tx.create(at, String, min(len(value), maxSmall))
-	default:
+	} else {
 		tx.touch(at)
 		at.dropBody()
 		at.o.kind = String
@@ -50,6 +54,14 @@ func (tx *Tx) Set(key, value []byte, deadline Time) error {
 		tx.setDeadline(at, deadline)
 	}
 	return nil
+}
+
+// reusable is how much memory a new value gets from the key's old one.
+func (at *spot) reusable() int {
+	if at.o == nil || len(at.space().views) > 0 {
+		return -keyOverhead
+	}
+	return int(at.o.bytes()) - keyOverhead
 }
 
 // setString takes an object that has no body.
@@ -74,6 +86,13 @@ func (tx *Tx) Append(key, more []byte) (length int, err error) {
 	value := at.o.stringValue()
 	if length = len(value) + len(more); length > MaxStringBytes {
 		return 0, ErrStringTooLong
+	}
+	grows := 0
+	if len(key)+length > int(at.o.bytes())-keyOverhead {
+		grows = length + length/4 // It is copied, with room to grow.
+	}
+	if err := tx.admit(grows, len(key)+len(more)); err != nil {
+		return 0, err
 	}
 	tx.touch(at)
 	if long, ok := at.o.body.(*longString); ok {

@@ -178,7 +178,7 @@ func TestTransfersAreBoundedAndEndWhenIdle(t *testing.T) {
 		requireError(t, err, ErrStaleIterator)
 
 		var first chunk
-		for range maxTransfers {
+		for range DefaultMaxTransfers {
 			first, err = db.scan(kind, 0)
 			noError(t, err)
 		}
@@ -186,7 +186,7 @@ func TestTransfersAreBoundedAndEndWhenIdle(t *testing.T) {
 		requireError(t, err, ErrTooManyTransfers)
 		noError(t, target.load(kind, chunks[0]))
 
-		time.Sleep(transferIdleTime + time.Second)
+		time.Sleep(DefaultTransferTimeout + time.Second)
 		_, err = db.scan(kind, first.iterator)
 		requireError(t, err, ErrStaleIterator)
 		requireError(t, target.load(kind, chunks[1]), ErrNoLoad)

@@ -21,6 +21,7 @@ type Tx struct {
 	instant filters.Instant
 	timed   bool // instant has been read under these locks
 
+	admission
 	recount         recount
 	record, scratch []byte
 	batch           filters.Batch
@@ -81,7 +82,7 @@ func (tx *Tx) shard(i int) *shard {
 	return &tx.engine.shards[i]
 }
 
-// findIn deletes the key if it has expired. It fills in a spot because copying
+// findIn deletes the key if it has expired, or hides it. It fills in a spot because copying
 // one that has just been written stalls the processor.
 func (tx *Tx) findIn(at *spot, access Access, db int, key []byte) *spot {
 	tx.require(access)

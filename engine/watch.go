@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/ffkv/ffkv/engine/memory"
 )
 
 // Change is what a [Watcher] hears.
@@ -41,6 +43,20 @@ type watchers struct {
 	mu     sync.Mutex
 	active map[*Watcher]bool
 	keys   atomic.Int64
+	bytes  atomic.Int64
+}
+
+// WatchBytes is about how much memory it takes to watch a key.
+func WatchBytes(key []byte) int { return watchOverhead + len(key) }
+
+const watchOverhead = 200
+
+// countWatched takes a sign of 1 or -1.
+func (e *Engine) countWatched(name KeyName, sign int64) {
+	bytes := sign * int64(watchOverhead+len(name.Name))
+	e.watchers.keys.Add(sign)
+	e.watchers.bytes.Add(bytes)
+	e.memory.Add(memory.Data, bytes)
 }
 
 func (ws *watchers) setActive(w *Watcher, active bool) {
@@ -56,8 +72,10 @@ func (ws *watchers) setActive(w *Watcher, active bool) {
 // quick and call nothing of the engine. Clear the watcher when it is done.
 func (e *Engine) NewWatcher(notify func(Change)) *Watcher { return &Watcher{engine: e, notify: notify} }
 
-// Watched counts the keys of all watchers.
-func (e *Engine) Watched() int64 { return e.watchers.keys.Load() }
+// Watched counts the keys of all watchers, and their memory.
+func (e *Engine) Watched() (keys, bytes int64) {
+	return e.watchers.keys.Load(), e.watchers.bytes.Load()
+}
 
 // Add watches a key, and reports whether it was not doing so. The watcher hears
 // of any change that a read of the key after this call does not show.
@@ -80,7 +98,7 @@ func (w *Watcher) Add(db int, key []byte) (added bool) {
 	name := KeyName{db, string(key)}
 	w.keys[name], list.byKey[name] = list, append(list.byKey[name], w)
 	list.active.Store(true)
-	w.engine.watchers.keys.Add(1)
+	w.engine.countWatched(name, 1)
 	return true
 }
 
@@ -141,7 +159,7 @@ func (w *Watcher) forget(name KeyName, change *Change) {
 		w.keys = nil
 		w.engine.watchers.setActive(w, false)
 	}
-	if w.engine.watchers.keys.Add(-1); change != nil {
+	if w.engine.countWatched(name, -1); change != nil {
 		w.notify(*change)
 	}
 }

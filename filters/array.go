@@ -10,9 +10,13 @@ import (
 // PageSize is the unit in which arrays track changes and are set aside for views.
 const PageSize = 4096
 
-var mappedBytes atomic.Int64
+var heldBytes, mappedBytes atomic.Int64
 
-// MappedBytes is the size of the process's filter arrays that lie outside the Go heap.
+// HeldBytes is the size of the process's filter arrays, and of the pages that
+// are set aside for views, until they are released.
+func HeldBytes() uint64 { return uint64(heldBytes.Load()) }
+
+// MappedBytes is the part of [HeldBytes] that lies outside the Go heap.
 func MappedBytes() uint64 { return uint64(mappedBytes.Load()) }
 
 // array is a filter's memory. Whoever writes to data calls touch first.
@@ -42,7 +46,7 @@ func newArray(size uint64) (array, error) {
 		return array{}, nil
 	}
 	data, err := allocate(size)
-	if err != nil || size <= PageSize {
+	if heldBytes.Add(int64(len(data))); err != nil || size <= PageSize {
 		return array{data: data}, err
 	}
 	n := pageCount(data)
@@ -61,13 +65,15 @@ func (a *array) touch(offset uint64) {
 func (p *pageTable) makeWritable(offset uint64) {
 	page := int(offset / PageSize)
 	p.mu.Lock()
-	var old []byte // one copy serves every view
+	var old *asidePage // one copy serves every view
 	for _, view := range p.views {
 		if view.lacks(page) {
 			if old == nil {
-				old = bytes.Clone(pageOf(p.data, page))
+				old = &asidePage{data: bytes.Clone(pageOf(p.data, page))}
+				heldBytes.Add(PageSize)
 			}
 			view.aside[page] = old
+			old.views++
 		}
 	}
 	p.mu.Unlock()
@@ -81,6 +87,8 @@ func (a *array) release() {
 		p.released = true
 		p.freeIfUnused()
 		p.mu.Unlock()
+	} else {
+		heldBytes.Add(-int64(len(a.data)))
 	}
 	*a = array{}
 }
@@ -96,11 +104,21 @@ func (p *pageTable) detach(view *frozenArray) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.views = slices.DeleteFunc(p.views, func(v *frozenArray) bool { return v == view })
+	for page := range view.aside {
+		view.dropAside(page)
+	}
 	p.freeIfUnused()
+}
+
+func (p *pageTable) hasViews() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.views) > 0
 }
 
 func (p *pageTable) freeIfUnused() {
 	if p.released && len(p.views) == 0 {
+		heldBytes.Add(-int64(len(p.data)))
 		free(p.data)
 		p.data = nil
 	}

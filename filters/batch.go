@@ -25,6 +25,8 @@ func (s itemSet) rest() itemSet { return s & (s - 1) }
 type Batch struct {
 	// Clock is read by filters with a window. With nil, their time stands still.
 	Clock func() Instant
+	// Admit, if set, is asked before a filter grows by so many bytes. Its error is the refusal.
+	Admit func(bytes uint64) error
 
 	journal
 	refusal  error
@@ -41,12 +43,18 @@ type Batch struct {
 // Refusal says why the last operation refused items, or is nil.
 func (b *Batch) Refusal() error { return b.refusal }
 
-// Trim lets go of the changes, if they took more than so many bytes.
-func (b *Batch) Trim(bytes int) {
-	if cap(b.changes) > bytes {
-		b.journal = journal{}
+func (b *Batch) admit(bytes uint64) error {
+	if b.Admit == nil {
+		return nil
 	}
+	return b.Admit(bytes)
 }
+
+// Bytes is how much memory the batch keeps for the next operation.
+func (b *Batch) Bytes() int { return cap(b.changes) + cap(b.outcomes) + 8*cap(b.counts) }
+
+// Trim lets go of that memory. What operations have returned stays valid.
+func (b *Batch) Trim() { b.journal, b.outcomes, b.counts, b.search = journal{}, nil, nil, nil }
 
 // Absent is the result of looking n items up in no filter at all.
 func (b *Batch) Absent(n int) []Outcome { return b.begin(n) }

@@ -159,6 +159,9 @@ func (f *Bloom) newest() *layer { return &f.layers[len(f.layers)-1] }
 
 func (f *Bloom) grow(b *Batch, limit uint64) error {
 	plan, err := f.planGrowth(limit)
+	if err == nil {
+		err = b.admit(plan.Lines * lineBytes)
+	}
 	if err != nil {
 		return err
 	}

@@ -122,6 +122,9 @@ func eachUnionPage(layers []*layer, visit func(page int, union []byte)) {
 	}
 }
 
+// Bytes is the size of the union's arrays.
+func (u *Union) Bytes() uint64 { return u.widest.Bytes() }
+
 // NewEmpty makes a filter that the union can be stored in, if that fits limit.
 func (u *Union) NewEmpty(limit uint64) (*Bloom, error) {
 	like := u.widest

@@ -81,6 +81,9 @@ func (f *Cuckoo) addElsewhere(b *Batch, tried *table, i int, limit uint64) error
 			}
 		}
 		plan, err := f.planGrowth(limit)
+		if err == nil {
+			err = b.admit(f.newTable(plan.Shift, plan.Width).arraySize())
+		}
 		if err != nil {
 			return err
 		}

@@ -55,7 +55,7 @@ func (f *Cuckoo) useCounters(b *Batch, t *table, limit uint64) bool {
 	}
 	o, size := &t.overflow, t.counterBytes()
 	return counterRatio*o.cells.size() > size && o.growthFor(1+t.stashRoom()) > 0 &&
-		f.checkRoom(size+o.growthFor(t.stashRoom()), limit) == nil &&
+		f.checkRoom(size+o.growthFor(t.stashRoom()), limit) == nil && b.admit(size) == nil &&
 		f.writeCounters(b, t, size) == nil
 }
 
@@ -71,6 +71,9 @@ func (f *Cuckoo) makeRepeatRoom(b *Batch, t *table, limit uint64) error {
 func (f *Cuckoo) makeOverflowRoom(b *Batch, t *table, spare, limit uint64) error {
 	o := &t.overflow
 	if err := f.checkRoom(o.growthFor(1+spare), limit); err != nil || o.growthFor(1) == 0 {
+		return err
+	}
+	if err := b.admit(o.growthFor(1)); err != nil {
 		return err
 	}
 	return f.writeResize(b, t, cellsFor(o.entries+1))

@@ -9,15 +9,30 @@ import (
 type frozenArray struct {
 	data   []byte     // the live array or, without pages, a copy
 	pages  *pageTable // its mu guards the fields below
-	aside  map[int][]byte
+	aside  map[int]*asidePage
 	needed bitmap // nil means every page
+}
+
+// asidePage is a page as it was, for the views that still need it.
+type asidePage struct {
+	data  []byte
+	views int
+}
+
+func (v *frozenArray) dropAside(page int) {
+	if old := v.aside[page]; old != nil {
+		if old.views--; old.views == 0 {
+			heldBytes.Add(-PageSize)
+		}
+		delete(v.aside, page)
+	}
 }
 
 func freezeArray(a *array, needed bitmap) *frozenArray {
 	if a.pages == nil {
 		return &frozenArray{data: bytes.Clone(a.data)}
 	}
-	view := &frozenArray{data: a.data, pages: a.pages, aside: map[int][]byte{}, needed: needed}
+	view := &frozenArray{data: a.data, pages: a.pages, aside: map[int]*asidePage{}, needed: needed}
 	a.pages.attach(view)
 	return view
 }
@@ -34,13 +49,13 @@ func (v *frozenArray) read(dst []byte, page, offset int) int {
 	}
 	v.pages.mu.Lock()
 	defer v.pages.mu.Unlock()
-	src := v.aside[page]
-	if src == nil {
-		src = pageOf(v.data, page)
+	src := pageOf(v.data, page)
+	if old := v.aside[page]; old != nil {
+		src = old.data
 	}
 	if v.needed != nil {
 		v.needed.unset(page)
-		delete(v.aside, page)
+		v.dropAside(page)
 	}
 	return copy(dst, src[offset:])
 }
@@ -78,6 +93,11 @@ func Freeze(f Filter) *View {
 		v.arrays = append(v.arrays, freezeArray(a, nil))
 	}
 	return v
+}
+
+// IsFrozen reports whether a write to f may have to copy pages, for a view or a [Delta].
+func IsFrozen(f Filter) bool {
+	return slices.ContainsFunc(f.arrays(), func(a *array) bool { return a.pages != nil && a.pages.hasViews() })
 }
 
 // Kind is the filter's type.

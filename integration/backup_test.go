@@ -121,7 +121,7 @@ func TestBackupAndRestore(t *testing.T) {
 		volume := t.TempDir()
 		noError(t, os.Mkdir(volume+"/lost+found", 0o700))
 		runSteps(t, []string{"restore", file, "--data-dir"}, cliStep{volume, outcome{stdout: "restored 8 keys\n"}}, cliStep{home, outcome{"", "not empty", 2}})
-		requireEntries(t, volume, "LOCK", "checkpoint", "lost+found", "wal")
+		requireEntries(t, volume, "LOCK", "checkpoint", "ffkv-format-1", "lost+found", "wal")
 		requireEntries(t, home, "backup")
 		requireListing(t, start(t, "--data-dir", volume).flags(), want)
 	})

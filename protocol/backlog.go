@@ -6,43 +6,40 @@ import (
 	"io"
 	"os"
 	"time"
+
+	"github.com/ffkv/ffkv/engine/memory"
 )
 
-// flowLimits bound a connection whose client does not keep up with its replies.
-type flowLimits struct {
-	// Beyond so many bytes of unread replies, its commands wait.
-	unreadReplies int
-	// waitingRequests is how many bytes of them the server holds meanwhile.
-	waitingRequests int
-	// patience is how long the client may then go on without reading.
-	patience time.Duration
-}
-
-var defaultFlowLimits = flowLimits{unreadReplies: 64 << 20, waitingRequests: 1 << 30, patience: 30 * time.Second}
-
-// flowPoll is how often a waiting connection looks at its outbox.
-const flowPoll = 10 * time.Millisecond
+const (
+	// flowPoll is how often a waiting connection looks at its outbox.
+	flowPoll = 10 * time.Millisecond
+	// readAheadStep is the least that the backlog grows by.
+	readAheadStep = 64 << 10
+)
 
 var errUnreadReplies = errors.New("the client reads no replies")
 
+func (c *connection) mustWait(unsent int) bool {
+	server := c.session.server
+	return unsent > server.limits.UnreadReplyBytes || unsent > smallBytes && !server.memory.Fits(memory.Work, int64(unsent))
+}
+
 // waitForRoom returns once the client has read enough. A client that reads
 // nothing may be waiting to finish its writes, so its requests are taken in.
-func (c *connection) waitForRoom(limits flowLimits) error {
+func (c *connection) waitForRoom() error {
 	unsent, failed := c.outbox.status()
-	var before int
-	var lastProgress time.Time
-	for ; unsent > limits.unreadReplies && !failed && !c.session.ended(); unsent, failed = c.outbox.status() {
-		progress := unsent != before
-		switch room := limits.waitingRequests - c.backlog.Len(); {
+	var quiet quietSpell
+	for ; c.mustWait(unsent) && !failed && !c.session.ended(); unsent, failed = c.outbox.status() {
+		switch length := quiet.length(unsent); {
 		case c.interrupted.Load():
 			return errPeerGone
-		case progress:
-			before, lastProgress = unsent, time.Now()
-		case room > 0 && c.readAhead(room):
-			lastProgress = time.Now()
+		case length == 0:
+		case c.readAhead():
+			quiet.start = time.Now()
 			continue
-		case time.Since(lastProgress) > limits.patience:
-			return fmt.Errorf("%w: it has left %d MiB unread, with %d MiB of requests behind them", errUnreadReplies, unsent>>20, c.backlog.Len()>>20)
+		case length > c.session.server.limits.StallTimeout:
+			return fmt.Errorf("%w: it has left %d MiB unread, with %d MiB of requests behind them (max_unread_reply_bytes)",
+				errUnreadReplies, unsent>>20, c.backlog.Len()>>20)
 		}
 		time.Sleep(flowPoll)
 	}
@@ -52,10 +49,35 @@ func (c *connection) waitForRoom(limits flowLimits) error {
 	return nil
 }
 
-// readAhead reads for a moment, and reports whether more may come.
-func (c *connection) readAhead(most int) (open bool) {
-	_ = c.conn.SetReadDeadline(time.Now().Add(flowPoll)) // It fails only on a closed connection, as the read will.
-	_, err := io.CopyN(&c.backlog, c.conn, int64(most))
-	_ = c.conn.SetReadDeadline(time.Time{})
+// readAhead reads for a moment, and reports whether the client may still be writing.
+func (c *connection) readAhead() (open bool) {
+	room := c.session.server.limits.WaitingRequestBytes - c.backlog.Len()
+	if room <= 0 {
+		return false
+	}
+	if c.backlog.Available() < readAheadStep {
+		if c.session.reserve(2*c.backlog.Cap()+readAheadStep) != nil {
+			return false
+		}
+		c.backlog.Grow(readAheadStep)
+		c.noteMemory()
+	}
+	space := c.backlog.AvailableBuffer()
+	space = space[:min(room, cap(space))]
+	c.setReadDeadline(time.Now().Add(flowPoll))
+	n, err := io.ReadFull(c.conn, space)
+	c.setReadDeadline(time.Time{})
+	c.backlog.Write(space[:n])
 	return err == nil || errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+// flush waits while the client goes on taking its last replies.
+func (c *connection) flush() {
+	var quiet quietSpell
+	for unsent, failed := c.outbox.status(); unsent > 0 && !failed; unsent, failed = c.outbox.status() {
+		if quiet.length(unsent) > c.session.server.limits.StallTimeout {
+			return
+		}
+		time.Sleep(flowPoll)
+	}
 }

@@ -22,7 +22,13 @@ var clientCommands = []command{
 
 // label reads a name, which must not be able to forge a field of CLIENT LIST.
 func (a *arguments) label(what string) string {
-	text := string(a.next(what))
+	const longest = 4 << 10
+	word := a.next(what)
+	if len(word) > longest {
+		a.fail(fmt.Errorf("a client's %s is limited to %d bytes", what, longest))
+		return ""
+	}
+	text := string(word)
 	if strings.ContainsFunc(text, func(r rune) bool { return r < '!' || r > '~' }) {
 		a.fail(fmt.Errorf("a client's %s cannot contain spaces, newlines or special characters", what))
 	}

@@ -113,11 +113,11 @@ func TestRepliesBeyondTheRecordedCases(t *testing.T) {
 func TestCommandInfoHasTheArityAndKeysOfRedis(t *testing.T) {
 	s := newTestSession(t, engine.Options{})
 	for name, want := range map[string]string{
-		"get": ":2 *1 +readonly :1 :1 :1", "set": ":-3 *1 +write :1 :1 :1", "mset": ":-3 *1 +write :1 :-1 :2",
-		"hset": ":-4 *1 +write :1 :1 :1", "rename": ":3 *1 +write :1 :2 :1", "copy": ":-3 *1 +write :1 :2 :1",
+		"get": ":2 *1 +readonly :1 :1 :1", "set": ":-3 *2 +write +denyoom :1 :1 :1", "mset": ":-3 *2 +write +denyoom :1 :-1 :2",
+		"hset": ":-4 *2 +write +denyoom :1 :1 :1", "rename": ":3 *1 +write :1 :2 :1", "copy": ":-3 *2 +write +denyoom :1 :2 :1",
 		"spop": ":-2 *1 +write :1 :1 :1", "scan": ":-2 *1 +readonly :0 :0 :0", "ping": ":-1 *0 :0 :0 :0",
 		"client": ":-2 *0 :0 :0 :0", "client|kill": ":-3 *1 +admin :0 :0 :0", "memory|usage": ":-3 *1 +readonly :2 :2 :1",
-		"bf.merge": ":-3 *1 +write :1 :-1 :1", "cf.insert": ":-4 *1 +write :1 :1 :1", "command": ":-1 *0 :0 :0 :0",
+		"bf.merge": ":-3 *2 +write +denyoom :1 :-1 :1", "cf.insert": ":-4 *2 +write +denyoom :1 :1 :1", "command": ":-1 *0 :0 :0 :0",
 	} {
 		if got := s.say("COMMAND INFO " + name); !strings.Contains(got, name+" "+want+" ") {
 			t.Errorf("%s: got %q", name, got)

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ffkv/ffkv/engine/memory"
 	"github.com/ffkv/ffkv/protocol/resp"
 )
 
@@ -20,6 +21,8 @@ type connection struct {
 	backlog bytes.Buffer // requests that were read ahead
 	parser  resp.Parser
 	outbox  *outbox
+	// A connection that holds memory, or has half a request, reads with a deadline.
+	holdsMemory, polling bool
 
 	// busy guards the session and over. It is held from a read until its replies
 	// are in the outbox, so that nothing else that is sent can overtake them.
@@ -35,7 +38,8 @@ func newConnection(server *Server, conn net.Conn) *connection {
 	s.id, s.opened, s.close = server.lastID.Add(1), time.Now(), conn.Close
 	s.address, s.localAddress = conn.RemoteAddr().String(), conn.LocalAddr().String()
 	s.publish()
-	c := &connection{conn: conn, outbox: newOutbox(conn), session: s}
+	c := &connection{conn: conn, outbox: newOutbox(conn, server.memory), session: s}
+	c.parser = resp.Parser{MaxBytes: server.limits.RequestBytes, MaxArguments: server.limits.Arguments, Admit: s.reserve}
 	s.tracking.wake = c.sendInvalidations
 	return c
 }
@@ -58,6 +62,9 @@ func (c *connection) serve() (err error) {
 	c.session.endTransaction()
 	c.session.tracking.stop()
 	c.session.db.EndTransfers()
+	c.parser, c.backlog = resp.Parser{}, bytes.Buffer{}
+	c.session.trim()
+	c.session.hold(0)
 	c.busy.Unlock()
 	if c.session.shutdown {
 		c.interrupt() // Its unread replies must not hold the shutdown up.
@@ -81,7 +88,7 @@ func (c *connection) hangUp() {
 		_, _ = io.Copy(io.Discard, c.conn) // Closing the connection ends it.
 		close(inputEnded)
 	}()
-	c.outbox.drained.Wait()
+	c.flush()
 	// Whoever asked for a shutdown takes the end of the connection to mean that it is done.
 	if socket, ok := c.conn.(interface{ CloseWrite() error }); ok && !c.session.shutdown && socket.CloseWrite() == nil {
 		select {
@@ -91,24 +98,16 @@ func (c *connection) hangUp() {
 	}
 }
 
-func (c *connection) read(into []byte) (int, error) {
-	switch {
-	case c.interrupted.Load():
-		return 0, errPeerGone
-	case c.backlog.Len() == 0:
-		c.backlog = bytes.Buffer{}
-		return c.conn.Read(into)
-	}
-	return c.backlog.Read(into)
-}
-
 func (c *connection) serveOneRead() error {
-	n, err := c.read(c.parser.Space())
-	if err != nil {
-		return errPeerGone
+	n, err := c.read()
+	if errors.Is(err, errPeerGone) || errors.Is(err, errUnreadReplies) {
+		return err
 	}
 	c.busy.Lock()
 	defer c.busy.Unlock()
+	if err != nil {
+		return c.refuse(err)
+	}
 	s := c.session
 	commands, framingErr := c.parser.Parse(n)
 	for len(commands) > 0 && !s.ended() {
@@ -120,13 +119,18 @@ func (c *connection) serveOneRead() error {
 			return c.refuse(err)
 		}
 		c.sendReplies()
-		if err := c.waitForRoom(s.server.flow); err != nil {
+		c.noteMemory()
+		if err := c.waitForRoom(); err != nil {
 			return err
 		}
 	}
 	if framingErr != nil && !s.ended() {
 		return c.refuse(framingErr)
 	}
+	if c.holdsMemory && !s.server.memory.Fits(memory.Data, 0) {
+		c.trim()
+	}
+	c.noteMemory()
 	return nil
 }
 
@@ -143,6 +147,10 @@ func (c *connection) sendInvalidations() {
 	if !c.over {
 		c.session.writeInvalidations()
 		c.sendReplies()
+	}
+	// Invalidations cannot wait, as commands do.
+	if unsent, _ := c.outbox.status(); unsent > c.session.server.limits.UnreadReplyBytes+c.session.server.limits.ReplyBytes {
+		_ = c.conn.Close()
 	}
 }
 

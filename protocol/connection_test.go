@@ -79,11 +79,11 @@ func TestClientThatReadsNothingIsHeldToALimitAndOneThatReadsSlowlyIsServed(t *te
 	for _, reads := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
 			server, conn := connect(t, engine.Options{})
-			server.flow.unreadReplies, server.flow.waitingRequests = 1000, 10_000
+			server.limits.UnreadReplyBytes, server.limits.WaitingRequestBytes = 1000, 10_000
 			var replies int64
 			var reading sync.WaitGroup
 			reading.Go(func() {
-				for err := error(nil); reads && err == nil; time.Sleep(server.flow.patience / 2) {
+				for err := error(nil); reads && err == nil; time.Sleep(server.limits.StallTimeout / 2) {
 					var n int64
 					n, err = io.CopyN(io.Discard, conn, 4*repliesPerSend)
 					replies += n

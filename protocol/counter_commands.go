@@ -86,7 +86,9 @@ func incrementByFloat(s *session, tx *engine.Tx, args [][]byte) error {
 	if text == "-0" {
 		text = "0"
 	}
-	s.out.BulkString(text)
+	if s.out.BulkString(text); s.out.Refusal != nil {
+		return s.out.Refusal
+	}
 	return tx.Set(args[0], []byte(text), engine.KeepDeadline)
 }
 

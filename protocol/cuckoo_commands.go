@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ffkv/ffkv/engine"
+	"github.com/ffkv/ffkv/engine/memory"
 	"github.com/ffkv/ffkv/filters"
 	"github.com/ffkv/ffkv/protocol/resp"
 )
@@ -23,10 +24,10 @@ var cuckooCommands = append([]command{
 	{name: "CF.INSERT", syntax: cuckooInsertSyntax, summary: "Add one more copy of each item", traits: writes, run: cuckooInsert(false)},
 	{name: "CF.INSERTNX", syntax: cuckooInsertSyntax, summary: "Add each item unless it may be present", traits: writes, run: cuckooInsert(true)},
 	{name: "CF.COUNT", syntax: "key item", summary: "Count an item's copies, never too low", each: cuckooCount},
-	{name: "CF.DEL", syntax: "key item", summary: "Remove one copy of an item that was added", traits: writes, each: cuckooDelete},
+	{name: "CF.DEL", syntax: "key item", summary: "Remove one copy of an item that was added", traits: removes, each: cuckooDelete},
 	{
 		name: "CF.COMPACT", syntax: "key", summary: "Give back the tables that deletes have freed",
-		traits: writes, alone: func(s *session, args [][]byte) error { return s.ok(s.db.CuckooCompact(args[0])) },
+		traits: removes, alone: func(s *session, args [][]byte) error { return s.ok(s.db.CuckooCompact(args[0])) },
 	},
 	{name: "CF.INFO", syntax: "key", summary: "Describe a Cuckoo filter", run: cuckooInfo},
 	{name: "CF.DEBUG", syntax: "key", summary: "Show geometry, counters and a digest of the contents", alone: cuckooDebug},
@@ -98,12 +99,16 @@ func cuckooInsert(ifAbsent bool) handler {
 		}
 		outcomes, err := tx.CuckooAdd(args[0], items, ifAbsent, create)
 		s.out.Array(len(items))
-		// As in Redis, a refusal is -1, or false where the answers are booleans.
-		if booleans := s.out.Booleans(); s.out.RESP3 && !ifAbsent {
-			s.writeOutcomes(outcomes, booleans, booleans[0][:])
-		} else {
-			s.writeOutcomes(outcomes, &resp.Digits, []byte(":-1\r\n"))
+		// As in Redis, a full filter answers -1, or false where the answers are booleans.
+		answers, refused := &resp.Digits, []byte(":-1\r\n")
+		if s.out.RESP3 && !ifAbsent {
+			answers = s.out.Booleans()
+			refused = answers[0][:]
 		}
+		if errors.Is(tx.Refusal(), memory.ErrExhausted) {
+			refused = refusalReply(tx.Refusal(), len(items))
+		}
+		s.writeOutcomes(outcomes, answers, refused)
 		return err
 	}
 }

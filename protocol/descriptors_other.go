@@ -4,4 +4,4 @@ package protocol
 
 import "math"
 
-func descriptorLimit() int64 { return math.MaxInt32 }
+func descriptorLimit() int { return math.MaxInt32 }

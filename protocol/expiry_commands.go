@@ -11,24 +11,24 @@ import (
 const expireOptions = " [NX | XX] [GT | LT]"
 
 var expiryCommands = []command{
-	{name: "EXPIRE", syntax: "key seconds" + expireOptions, summary: "Set a key's deadline, in seconds from now", traits: writes, run: expire(seconds)},
+	{name: "EXPIRE", syntax: "key seconds" + expireOptions, summary: "Set a key's deadline, in seconds from now", traits: removes, run: expire(seconds)},
 	{
 		name: "PEXPIRE", syntax: "key milliseconds" + expireOptions, summary: "Set a key's deadline, in milliseconds from now",
-		traits: writes, run: expire(milliseconds),
+		traits: removes, run: expire(milliseconds),
 	},
 	{
 		name: "EXPIREAT", syntax: "key unix-time-seconds" + expireOptions, summary: "Set a key's deadline, in seconds since 1970",
-		traits: writes, run: expire(unixSeconds),
+		traits: removes, run: expire(unixSeconds),
 	},
 	{
 		name: "PEXPIREAT", syntax: "key unix-time-milliseconds" + expireOptions, summary: "Set a key's deadline, in milliseconds since 1970",
-		traits: writes, run: expire(unixMilliseconds),
+		traits: removes, run: expire(unixMilliseconds),
 	},
 	{name: "TTL", syntax: "key", summary: "Return a key's deadline, in seconds from now", run: showDeadline(seconds)},
 	{name: "PTTL", syntax: "key", summary: "Return a key's deadline, in milliseconds from now", run: showDeadline(milliseconds)},
 	{name: "EXPIRETIME", syntax: "key", summary: "Return a key's deadline, in seconds since 1970", run: showDeadline(unixSeconds)},
 	{name: "PEXPIRETIME", syntax: "key", summary: "Return a key's deadline, in milliseconds since 1970", run: showDeadline(unixMilliseconds)},
-	{name: "PERSIST", syntax: "key", summary: "Take a key's deadline away", traits: writes, run: countKeys((*engine.Tx).Persist)},
+	{name: "PERSIST", syntax: "key", summary: "Take a key's deadline away", traits: removes, run: countKeys((*engine.Tx).Persist)},
 }
 
 // timeScale is a way to write a deadline.

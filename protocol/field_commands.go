@@ -35,9 +35,9 @@ func removeFields(kind engine.Kind) fieldChange {
 }
 
 // changeCommand counts what changed.
-func changeCommand(name, syntax, summary string, change fieldChange) command {
+func changeCommand(name, syntax, summary string, traits trait, change fieldChange) command {
 	return command{
-		name: name, syntax: syntax, summary: summary, traits: writes,
+		name: name, syntax: syntax, summary: summary, traits: traits,
 		run: func(s *session, tx *engine.Tx, args [][]byte) error {
 			changed, err := change(tx, args[0], args[1:])
 			var n int64

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ffkv/ffkv/engine"
+	"github.com/ffkv/ffkv/engine/memory"
 	"github.com/ffkv/ffkv/filters"
 	"github.com/ffkv/ffkv/protocol/resp"
 	"github.com/ffkv/ffkv/snapshot/ffkf"
@@ -77,11 +78,26 @@ func (s *session) writeOutcomes(outcomes []filters.Outcome, answers *[2][4]byte,
 
 // writeAdded answers for each item of an add, with an error for a refused one.
 func (s *session) writeAdded(tx *engine.Tx, outcomes []filters.Outcome) {
-	var refused resp.Writer
-	if reason := tx.Refusal(); errors.Is(reason, filters.ErrNonScaling) {
-		refused.Error("ERR " + reason.Error())
-	} else if reason != nil {
-		refused.Error("ERR Filter is full: " + reason.Error()) // Programs look for the phrase.
+	s.writeOutcomes(outcomes, s.out.Booleans(), refusalReply(tx.Refusal(), len(outcomes)))
+}
+
+// maxExplained bounds the items of a command whose every refusal gives its cause.
+// More would make the reply many times the size of the request.
+const maxExplained = 100_000
+
+// refusalReply is nil if reason is.
+func refusalReply(reason error, items int) []byte {
+	var reply resp.Writer
+	switch exhausted := errors.Is(reason, memory.ErrExhausted); {
+	case reason == nil:
+	case exhausted && items > maxExplained:
+		reply.Error(errorLine(memory.ErrExhausted))
+	case exhausted, errors.Is(reason, filters.ErrNonScaling):
+		reply.Error(errorLine(reason))
+	case items > maxExplained:
+		reply.Error("ERR Filter is full")
+	default:
+		reply.Error("ERR Filter is full: " + reason.Error()) // Programs look for the phrase.
 	}
-	s.writeOutcomes(outcomes, s.out.Booleans(), refused.Buf)
+	return reply.Buf
 }

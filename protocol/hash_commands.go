@@ -18,7 +18,7 @@ var hashCommands = []command{
 	{name: "HLEN", syntax: "key", summary: "Count the fields", run: withFields(engine.Hash, countFields)},
 	{name: "HSTRLEN", syntax: "key field", summary: "Return the length of a field's value", run: withFields(engine.Hash, hashValueLength)},
 	{name: "HEXISTS", syntax: "key field", summary: "Say whether a field is there", each: hasFields(engine.Hash)},
-	changeCommand("HDEL", "key field [field ...]", "Remove fields, and count those that were there", removeFields(engine.Hash)),
+	changeCommand("HDEL", "key field [field ...]", "Remove fields, and count those that were there", removes, removeFields(engine.Hash)),
 	{name: "HINCRBY", syntax: "key field increment", summary: "Add to a field's integer", traits: writes, run: hashIncrement},
 	{
 		name: "HSCAN", syntax: "key cursor [MATCH pattern] [COUNT count] [NOVALUES]", summary: "Return some fields, and the cursor for the next",

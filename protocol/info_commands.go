@@ -5,14 +5,11 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"runtime/metrics"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
-
-	"github.com/ffkv/ffkv/filters"
 )
 
 var infoCommands = []command{
@@ -59,38 +56,40 @@ func serverInfo(s *session) (string, error) {
 	server := s.server
 	uptime := secondsSince(server.started)
 	return fmt.Sprintf("redis_version:%s ffkv_version:%s redis_mode:standalone os:%s arch_bits:%d process_id:%d run_id:%x tcp_port:%d "+
-		"uptime_in_seconds:%d uptime_in_days:%d",
+		"uptime_in_seconds:%d uptime_in_days:%d ffkv_goroutines:%d",
 		redisVersion, server.opts.Version, runtime.GOOS, strconv.IntSize, os.Getpid(), server.runID, server.port.Load(),
-		uptime, uptime/(24*60*60)), nil
+		uptime, uptime/(24*60*60), runtime.NumGoroutine()), nil
 }
 
 func clientsInfo(s *session) (string, error) {
 	sessions := s.server.sessions()
 	connected := len(sessions)
 	return fmt.Sprintf("connected_clients:%d maxclients:%d blocked_clients:0 tracking_clients:%d",
-		connected, s.server.maxConnections, len(keep(sessions, func(other *session) bool { return other.state().tracking }))), nil
+		connected, s.server.limits.Connections, len(keep(sessions, func(other *session) bool { return other.state().tracking }))), nil
 }
 
-func memoryInfo(*session) (string, error) {
-	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	metrics.Read(heap)
-	used := heap[0].Value.Uint64() + filters.MappedBytes()
-	return fmt.Sprintf("used_memory:%d used_memory_human:%s maxmemory:0 maxmemory_policy:noeviction",
-		used, strings.NewReplacer(" ", "", "iB", "").Replace(humanize.IBytes(used))), nil
+func memoryInfo(s *session) (string, error) {
+	used, limit := uint64(max(0, s.server.memory.Used())), s.server.engine.Options().MaxMemory
+	short := strings.NewReplacer(" ", "", "iB", "")
+	return fmt.Sprintf("used_memory:%d used_memory_human:%s maxmemory:%d maxmemory_human:%s maxmemory_policy:noeviction",
+		used, short.Replace(humanize.IBytes(used)), limit, short.Replace(humanize.IBytes(limit))), nil
 }
 
 func persistenceInfo(s *session) (string, error) {
 	e := s.server.engine
 	status := e.CheckpointStatus()
-	return fmt.Sprintf("loading:0 rdb_bgsave_in_progress:%d rdb_last_save_time:%d rdb_last_bgsave_status:%s aof_enabled:%d aof_rewrite_in_progress:0",
-		oneIf(status.Running > 0), status.Last.Unix(), map[bool]string{false: "ok", true: "err"}[status.Failed], oneIf(e.Options().Dir != "")), nil
+	return fmt.Sprintf("loading:0 rdb_bgsave_in_progress:%d rdb_last_save_time:%d rdb_last_bgsave_status:%s aof_enabled:%d aof_rewrite_in_progress:0 "+
+		"ffkv_disk_full:%d",
+		oneIf(status.Running > 0), status.Last.Unix(), map[bool]string{false: "ok", true: "err"}[status.Failed], oneIf(e.Options().Dir != ""),
+		oneIf(e.DiskIsLow())), nil
 }
 
 func statsInfo(s *session) (string, error) {
 	server := s.server
+	watched, _ := server.engine.Watched()
 	return fmt.Sprintf("total_connections_received:%d total_commands_processed:%d rejected_connections:%d expired_keys:%d evicted_keys:0 "+
 		"tracking_total_items:%d",
-		server.lastID.Load(), server.executed.Load(), server.rejected.Load(), server.engine.Expired(), server.engine.Watched()), nil
+		server.lastID.Load(), server.executed.Load(), server.rejected.Load(), server.engine.Expired(), watched), nil
 }
 
 func keyspaceInfo(s *session) (string, error) {

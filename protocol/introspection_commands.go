@@ -61,7 +61,8 @@ func (s *session) writeCommandInfo(c *command) {
 	s.out.Array(10)
 	s.out.BulkString(c.id())
 	s.out.Int(int64(arity))
-	s.writeFlags(namedFlag{"write", c.is(writes)}, namedFlag{"readonly", c.onlyReads()}, namedFlag{"admin", c.is(admin)}, namedFlag{"no_multi", c.is(noTransaction)})
+	s.writeFlags(namedFlag{"write", c.is(writes)}, namedFlag{"readonly", c.onlyReads()}, namedFlag{"denyoom", c.addsData()},
+		namedFlag{"admin", c.is(admin)}, namedFlag{"no_multi", c.is(noTransaction)})
 	for _, n := range []int{first, last, step} {
 		s.out.Int(int64(n))
 	}

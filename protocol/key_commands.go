@@ -7,13 +7,13 @@ import (
 )
 
 var keyCommands = []command{
-	{name: "DEL", syntax: "key [key ...]", summary: "Remove keys, and count those that existed", traits: writes, run: countKeys((*engine.Tx).Delete)},
-	{name: "UNLINK", syntax: "key [key ...]", summary: "The same as DEL", traits: writes, run: countKeys((*engine.Tx).Delete)},
+	{name: "DEL", syntax: "key [key ...]", summary: "Remove keys, and count those that existed", traits: removes, run: countKeys((*engine.Tx).Delete)},
+	{name: "UNLINK", syntax: "key [key ...]", summary: "The same as DEL", traits: removes, run: countKeys((*engine.Tx).Delete)},
 	{name: "EXISTS", syntax: "key [key ...]", summary: "Count the keys that exist", run: countKeys(keyExists)},
 	{name: "TOUCH", syntax: "key [key ...]", summary: "The same as EXISTS", run: countKeys(keyExists)},
 	{name: "TYPE", syntax: "key", summary: "Name the type of a key's value", run: keyType},
-	{name: "RENAME", syntax: "key newkey", summary: "Move a value and its deadline to another key", traits: writes, run: rename},
-	{name: "RENAMENX", syntax: "key newkey", summary: "Move a value and its deadline to a key that is missing", traits: writes, run: renameIfVacant},
+	{name: "RENAME", syntax: "key newkey", summary: "Move a value and its deadline to another key", traits: removes, run: rename},
+	{name: "RENAMENX", syntax: "key newkey", summary: "Move a value and its deadline to a key that is missing", traits: removes, run: renameIfVacant},
 	{name: "COPY", syntax: "source destination [DB index] [REPLACE]", summary: "Copy a value and its deadline", traits: writes, run: copyKey},
 	{name: "MEMORY USAGE", syntax: "key [SAMPLES count]", summary: "Say about how many bytes of memory a key takes", run: memoryUsage},
 	{
@@ -23,16 +23,14 @@ var keyCommands = []command{
 	{name: "KEYS", syntax: "pattern", summary: "Return every key that matches", traits: everyKey, run: matchingKeys},
 	{name: "RANDOMKEY", summary: "Return any key", traits: everyKey, alone: randomKey},
 	{name: "DBSIZE", summary: "Count the keys", traits: everyKey, alone: databaseSize},
-	{name: "FLUSHDB", syntax: "[ASYNC | SYNC]", summary: "Remove every key of the database", traits: writes | everyKey | admin, run: flushDatabase},
-	{name: "FLUSHALL", syntax: "[ASYNC | SYNC]", summary: "Remove every key of every database", traits: writes | everyKey | admin, run: flushAll},
+	{name: "FLUSHDB", syntax: "[ASYNC | SYNC]", summary: "Remove every key of the database", traits: removes | everyKey | admin, run: flushDatabase},
+	{name: "FLUSHALL", syntax: "[ASYNC | SYNC]", summary: "Remove every key of every database", traits: removes | everyKey | admin, run: flushAll},
 }
 
 // typeNames has RedisBloom's for the filters.
 var typeNames = [...]string{
 	engine.None: "none", engine.Bloom: "MBbloom--", engine.Cuckoo: "MBbloomCF", engine.String: "string", engine.Hash: "hash", engine.Set: "set",
 }
-
-var errNoSuchKey = errors.New("no such key")
 
 func countKeys(test func(tx *engine.Tx, key []byte) bool) handler {
 	return func(s *session, tx *engine.Tx, keys [][]byte) error {
@@ -53,18 +51,20 @@ func keyType(s *session, tx *engine.Tx, args [][]byte) error {
 }
 
 func rename(s *session, tx *engine.Tx, args [][]byte) error {
-	if _, err := tx.Rename(args[0], args[1], true); err != nil {
-		return errNoSuchKey
-	}
-	return s.ok(nil)
+	_, err := tx.Rename(args[0], args[1], true)
+	return s.ok(inRenameWords(err))
 }
 
 func renameIfVacant(s *session, tx *engine.Tx, args [][]byte) error {
 	renamed, err := tx.Rename(args[0], args[1], false)
-	if err != nil {
-		return errNoSuchKey
+	return s.flag(renamed, inRenameWords(err))
+}
+
+func inRenameWords(err error) error {
+	if errors.Is(err, engine.ErrNotFound) {
+		return errors.New("no such key")
 	}
-	return s.flag(renamed, nil)
+	return err
 }
 
 func copyKey(s *session, tx *engine.Tx, args [][]byte) error {

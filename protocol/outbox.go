@@ -4,24 +4,28 @@ import (
 	"net"
 	"slices"
 	"sync"
+
+	"github.com/ffkv/ffkv/engine/memory"
 )
 
 // outbox sends replies without ever blocking the reading of requests. Some
 // clients write a whole pipeline before they read, and would deadlock.
 type outbox struct {
-	conn net.Conn
+	conn   net.Conn
+	memory *memory.Gauge
 	// writeNow sends what the socket takes at once, and returns how much.
 	writeNow func([]byte) int
 
 	// mu guards the fields below.
-	mu      sync.Mutex
-	queue   [][]byte
-	unsent  int // queued or being written; while not 0, drain is running
-	failed  bool
-	drained sync.WaitGroup
+	mu     sync.Mutex
+	queue  [][]byte
+	unsent int // queued or being written; while not 0, drain is running
+	failed bool
 }
 
-func newOutbox(conn net.Conn) *outbox { return &outbox{conn: conn, writeNow: immediateWriter(conn)} }
+func newOutbox(conn net.Conn, gauge *memory.Gauge) *outbox {
+	return &outbox{conn: conn, memory: gauge, writeNow: immediateWriter(conn)}
+}
 
 // send returns the buffer emptied, or nil if it is too large to be worth keeping.
 // Such a buffer is queued as it is.
@@ -45,10 +49,15 @@ func (o *outbox) send(buf []byte) (emptied []byte) {
 		o.queue = append(o.queue, slices.Clone(buf))
 	}
 	if o.unsent == 0 {
-		o.drained.Go(o.drain)
+		go o.drain()
 	}
-	o.unsent += len(buf)
+	o.count(len(buf))
 	return emptied
+}
+
+func (o *outbox) count(bytes int) {
+	o.unsent += bytes
+	o.memory.Add(memory.Work, int64(bytes))
 }
 
 func (o *outbox) status() (unsent int, failed bool) {
@@ -66,8 +75,10 @@ func (o *outbox) drain() {
 		o.mu.Unlock()
 		_, err := o.conn.Write(piece)
 		o.mu.Lock()
-		o.unsent, o.failed = o.unsent-len(piece), err != nil
+		o.failed = err != nil
+		o.count(-len(piece))
 	}
+	o.count(-o.unsent)
 	o.queue = nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/ffkv/ffkv/engine"
+	"github.com/ffkv/ffkv/engine/memory"
 )
 
 // codedError is an error reply with a code other than ERR.
@@ -11,17 +12,21 @@ type codedError string
 
 func (e codedError) Error() string { return string(e) }
 
-const errWrongType = codedError("WRONGTYPE Operation against a key holding the wrong kind of value")
+func (s *session) writeError(err error) { s.out.Error(errorLine(err)) }
 
-func (s *session) writeError(err error) {
-	if errors.Is(err, engine.ErrWrongType) {
-		err = errWrongType
+// errorLine starts with a code.
+func errorLine(err error) string {
+	switch coded, ok := errors.AsType[codedError](err); {
+	case ok:
+		return string(coded)
+	case errors.Is(err, engine.ErrWrongType):
+		return "WRONGTYPE Operation against a key holding the wrong kind of value"
+	case errors.Is(err, memory.ErrExhausted):
+		return "OOM " + err.Error()
+	case errors.Is(err, engine.ErrDiskFull):
+		return "NOSPACE " + err.Error()
 	}
-	if coded, ok := errors.AsType[codedError](err); ok {
-		s.out.Error(string(coded))
-		return
-	}
-	s.out.Error("ERR " + err.Error())
+	return "ERR " + err.Error()
 }
 
 // ok writes OK, which an error takes back.

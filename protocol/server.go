@@ -22,6 +22,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ffkv/ffkv/engine"
+	"github.com/ffkv/ffkv/engine/memory"
 )
 
 // The address that ffkv listens on, and ffkv-cli calls, by default.
@@ -43,6 +44,7 @@ const (
 // Options configures a Server. Every field may be left out.
 type Options struct {
 	Logger hclog.Logger
+	Limits Limits
 	// Version and Settings are what INFO and CONFIG GET say of the program.
 	Version  string
 	Settings map[string]string
@@ -60,9 +62,8 @@ type Server struct {
 	runID   [20]byte
 	port    atomic.Int64 // of the last TCP listener
 
-	maxConnections, maxTracked int64
-	maxQueued                  int
-	flow                       flowLimits
+	limits Limits
+	memory *memory.Gauge
 
 	lastID, executed, rejected atomic.Int64
 	accepted                   atomic.Int64 // connections of listeners that are open
@@ -83,10 +84,13 @@ type task struct {
 // NewServer returns a server of e, which stays the caller's to close.
 func NewServer(e *engine.Engine, opts Options) *Server {
 	opts.Logger = cmp.Or(opts.Logger, hclog.NewNullLogger())
-	limit := descriptorLimit()
 	s := &Server{
 		engine: e, opts: opts, table: table, started: time.Now(), tasks: map[*task]bool{},
-		maxConnections: limit - min(limit/2, engineDescriptors), maxTracked: maxTrackedKeys, maxQueued: maxQueuedBytes, flow: defaultFlowLimits,
+		limits: opts.Limits.WithDefaults(), memory: e.Memory(),
+	}
+	if files := descriptorLimit(); s.limits.Connections > files-min(files/2, engineDescriptors) {
+		s.limits.Connections = files - min(files/2, engineDescriptors)
+		opts.Logger.Info("the limit on open files (ulimit -Hn) lowers max_connections", "max_connections", s.limits.Connections)
 	}
 	_, _ = rand.Read(s.runID[:]) // It never fails.
 	return s
@@ -106,7 +110,7 @@ func (s *Server) Serve(listener net.Listener) {
 			case err != nil:
 				s.opts.Logger.Error("cannot accept a connection", "error", err)
 				time.Sleep(acceptPause)
-			case s.accepted.Load() >= s.maxConnections:
+			case s.accepted.Load() >= int64(s.limits.Connections):
 				s.rejected.Add(1)
 				_, _ = io.WriteString(conn, "-ERR max number of clients reached\r\n") // A new socket has room.
 				_ = conn.Close()

@@ -78,8 +78,8 @@ func (s *Server) settings() map[string]string {
 		"appendonly":  map[bool]string{false: "no", true: "yes"}[opts.Dir != ""],
 		"appendfsync": map[engine.Durability]string{engine.Strict: "always", engine.EverySec: "everysec"}[opts.Durability],
 		"databases":   strconv.Itoa(engine.Databases), "dir": opts.Dir, "save": "", "timeout": "0", "cluster-enabled": "no",
-		"maxmemory": "0", "maxmemory-policy": "noeviction", "notify-keyspace-events": "",
-		"maxclients": strconv.FormatInt(s.maxConnections, 10), "proto-max-bulk-len": strconv.Itoa(resp.MaxRequestBytes),
+		"maxmemory": strconv.FormatUint(opts.MaxMemory, 10), "maxmemory-policy": "noeviction", "notify-keyspace-events": "",
+		"maxclients": strconv.Itoa(s.limits.Connections), "proto-max-bulk-len": strconv.Itoa(min(s.limits.RequestBytes, resp.MaxBulkBytes)),
 		"port": strconv.FormatInt(s.port.Load(), 10),
 	}
 	maps.Copy(all, s.opts.Settings)

@@ -2,6 +2,8 @@ package protocol
 
 import (
 	"bytes"
+	"cmp"
+	"math"
 	"sync/atomic"
 
 	"github.com/ffkv/ffkv/engine"
@@ -30,10 +32,16 @@ type session struct {
 	items    [][]byte // of the current batch
 	keys     [][]byte
 	page     []byte // of an export
+
+	replyStart int  // in out
+	joined     bool // the reply is that of a batch
+	unjoined   int  // commands that must go one by one, since their replies are long
+	held       int  // bytes, as the memory gauge has them
 }
 
 func newSession(server *Server) *session {
 	s := &session{server: server, db: server.engine.NewSession()}
+	s.out.Admit, s.out.Unchecked = s.admitReply, math.MaxInt
 	s.watch.watcher = server.engine.NewWatcher(func(engine.Change) { s.watch.broken.Store(true) })
 	s.tracking.watcher = server.engine.NewWatcher(s.tracking.invalidate)
 	s.tracking.watcher.EveryFlush = true
@@ -46,11 +54,12 @@ func (s *session) ended() bool { return s.quit || s.killed.Load() }
 // has left for after the next send.
 func (s *session) execute(commands []resp.Command) (rest []resp.Command) {
 	s.writeInvalidations()
-	for unfetched := len(commands); len(commands) > 0 && !s.ended() && len(s.out.Buf) < repliesPerSend; {
+	for unfetched := len(commands); len(commands) > 0 && !s.ended() && len(s.out.Buf) < repliesPerSend && !s.db.ShouldWait(); {
 		if len(commands) <= unfetched {
 			s.prefetch(commands[:min(len(commands), engine.PrefetchKeys)])
 			unfetched = len(commands) - engine.PrefetchKeys
 		}
+		s.replyStart = len(s.out.Buf)
 		commands = s.answer(commands)
 		s.endCaching()
 		s.writeInvalidations()
@@ -72,13 +81,19 @@ func (s *session) prefetch(commands []resp.Command) {
 // answer replies to the first command, and to any that can join it.
 func (s *session) answer(commands []resp.Command) (rest []resp.Command) {
 	start := len(s.out.Buf)
+	// Within a transaction, the replies before this one are checked already.
+	s.out.Unchecked = max(start, s.replyStart+min(smallBytes, s.server.limits.ReplyBytes))
 	n, err := s.dispatch(commands)
-	if err != nil {
+	if s.out.Refusal != nil && n > 1 { // Only reads join and return strings.
+		s.executed -= int64(n)
+		s.out.Buf, s.unjoined, n = s.out.Buf[:start], n, 0
+	} else if err = cmp.Or(err, s.out.Refusal); err != nil {
 		s.out.Buf = s.out.Buf[:start]
 		for range n {
 			s.writeError(err)
 		}
 	}
+	s.out.Unchecked, s.out.Refusal, s.joined = math.MaxInt, nil, false
 	return commands[n:]
 }
 
@@ -127,12 +142,15 @@ func (s *session) lock(access engine.Access, keys [][]byte, all bool, fn func(tx
 // joinItems collects the items of the first command and of those like it that follow.
 func (s *session) joinItems(commands []resp.Command) [][]byte {
 	name, key, items := commands[0][0], commands[0][1], s.items[:0]
+	if s.unjoined > 0 {
+		s.unjoined, commands = s.unjoined-1, commands[:1]
+	}
 	for _, next := range commands {
 		if len(next) != 3 || !bytes.Equal(next[1], key) || !bytes.Equal(next[0], name) {
 			break
 		}
 		items = append(items, next[2])
 	}
-	s.items = items
+	s.items, s.joined = items, len(items) > 1
 	return items
 }

@@ -1,17 +1,21 @@
 package protocol
 
-import "github.com/ffkv/ffkv/engine"
+import (
+	"math"
+
+	"github.com/ffkv/ffkv/engine"
+)
 
 const membersSyntax = "key member [member ...]"
 
 var setCommands = []command{
-	changeCommand("SADD", membersSyntax, "Add members, and count those that are new", (*engine.Tx).SetAdd),
-	changeCommand("SREM", membersSyntax, "Remove members, and count those that were there", removeFields(engine.Set)),
+	changeCommand("SADD", membersSyntax, "Add members, and count those that are new", writes, (*engine.Tx).SetAdd),
+	changeCommand("SREM", membersSyntax, "Remove members, and count those that were there", removes, removeFields(engine.Set)),
 	{name: "SISMEMBER", syntax: "key member", summary: "Say whether a member is there", each: hasFields(engine.Set)},
 	{name: "SMISMEMBER", syntax: membersSyntax, summary: "Say for each member whether it is there", run: asArray(hasFields(engine.Set))},
 	{name: "SCARD", syntax: "key", summary: "Count the members", run: withFields(engine.Set, countFields)},
 	{name: "SMEMBERS", syntax: "key", summary: "Return every member", run: withFields(engine.Set, setMembers)},
-	{name: "SPOP", syntax: "key [count]", summary: "Remove and return random members", traits: writes, run: setPop},
+	{name: "SPOP", syntax: "key [count]", summary: "Remove and return random members", traits: removes, run: setPop},
 	{
 		name: "SSCAN", syntax: "key cursor [MATCH pattern] [COUNT count]", summary: "Return some members, and the cursor for the next",
 		run: scanFields(engine.Set, ""),
@@ -38,5 +42,6 @@ func setPop(s *session, tx *engine.Tx, args [][]byte) error {
 	case members.Len() == 0:
 		s.out.Null()
 	}
+	s.out.Unchecked = math.MaxInt // The members are gone, and the reply takes their place.
 	return tx.SetPop(args[0], count, s.out.Bulk)
 }

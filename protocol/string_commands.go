@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ffkv/ffkv/engine"
@@ -22,8 +23,8 @@ var stringCommands = []command{
 		traits: writes, run: setExpiring(milliseconds),
 	},
 	{name: "GETSET", syntax: "key value", summary: "Store a string, and return the old one", traits: writes, run: getAndSet},
-	{name: "GETEX", syntax: "key [" + deadlineSyntax + " | PERSIST]", summary: "Return a string, and set its deadline", traits: writes, run: getAndExpire},
-	{name: "GETDEL", syntax: "key", summary: "Return a string, and remove it", traits: writes, run: getAndDelete},
+	{name: "GETEX", syntax: "key [" + deadlineSyntax + " | PERSIST]", summary: "Return a string, and set its deadline", traits: removes, run: getAndExpire},
+	{name: "GETDEL", syntax: "key", summary: "Return a string, and remove it", traits: removes, run: getAndDelete},
 	{name: "MGET", syntax: "key [key ...]", summary: "Return strings, with null for any other key", run: getMany},
 	{name: "MSET", syntax: "key value [key value ...]", summary: "Store strings", traits: writes, run: setMany},
 	{name: "MSETNX", syntax: "key value [key value ...]", summary: "Store strings if all the keys are missing", traits: writes, run: setManyIfVacant},
@@ -34,7 +35,7 @@ var stringCommands = []command{
 func get(s *session, tx *engine.Tx, args [][]byte) error {
 	value, found, err := tx.Get(args[0])
 	s.optional(value, found)
-	return err
+	return cmp.Or(err, s.out.Refusal) // A write must not give up a value that it cannot return.
 }
 
 func set(s *session, tx *engine.Tx, args [][]byte) error {
@@ -118,10 +119,13 @@ func getMany(s *session, tx *engine.Tx, keys [][]byte) error {
 	return nil
 }
 
-// setPairs cannot fail part way, since a request is no longer than a string may be.
+// setPairs cannot fail part way, since it is admitted whole, and no word of a request is longer than a string may be.
 func (s *session) setPairs(tx *engine.Tx, pairs [][]byte, store bool) (err error) {
 	if len(pairs)%2 != 0 {
 		return s.command.arityError()
+	}
+	if store && len(pairs) > 2 {
+		err = tx.Admit(len(pairs), totalLength(pairs))
 	}
 	for i := 0; i < len(pairs) && store && err == nil; i += 2 {
 		err = tx.Set(pairs[i], pairs[i+1], engine.Never)

@@ -40,10 +40,12 @@ type (
 	itemsHandler func(s *session, tx *engine.Tx, key []byte, items [][]byte) error
 )
 
-type trait uint8
+type trait uint16
 
 const (
 	writes trait = 1 << iota
+	// addsNothing commands write, but go on when memory or the disk is full.
+	addsNothing
 	// everyKey commands work on keys that they do not name.
 	everyKey
 	// imports commands load a chunk of a dump.
@@ -56,6 +58,8 @@ const (
 	needsServer
 	// repliesWithText commands answer with lines that are meant for people.
 	repliesWithText
+
+	removes = writes | addsNothing
 )
 
 // family is the commands of one section of the manual.
@@ -169,13 +173,17 @@ func (c *command) is(t trait) bool { return c.traits&t != 0 }
 
 func (c *command) onlyReads() bool { return c.family.hasData && !c.is(writes) }
 
+func (c *command) addsData() bool { return c.is(writes) && !c.is(addsNothing) }
+
 // access is what the command needs of the keys, while it holds them throughout.
 func (c *command) access() engine.Access {
 	switch {
 	case c.is(imports):
 		return engine.Import
-	case c.is(writes), c.alone != nil && c.keys.end > 0: // Such a read freezes a filter.
+	case c.is(writes):
 		return engine.Write
+	case c.alone != nil && c.keys.end > 0:
+		return engine.Freeze
 	}
 	return engine.Read
 }

@@ -19,9 +19,8 @@ var trackingCommands = []command{
 	{name: "CLIENT CACHING", syntax: "YES", summary: "Track the keys of the next command or transaction, in OPTIN mode", alone: clientCaching},
 }
 
-// maxTrackedKeys is for all connections. Beyond it, the one that tracks the most
-// gets invalidations for some.
-const maxTrackedKeys = 1_000_000
+// trackedShare is the part of the memory limit that tracked keys may take.
+const trackedShare = 16
 
 // tracking tells a client when keys that it has read change.
 //
@@ -58,23 +57,32 @@ func (t *tracking) stop() {
 
 func (s *session) track(keys [][]byte) {
 	for _, key := range keys {
-		if s.tracking.watcher.Add(s.db.Database(), key) && s.server.engine.Watched() > s.server.maxTracked {
-			s.evictTracked()
+		for more := s.tracking.watcher.Add(s.db.Database(), key); more && s.server.tracksTooMuch(); {
+			more = s.evictTracked()
 		}
 	}
 }
 
+func (s *Server) tracksTooMuch() bool {
+	keys, bytes := s.engine.Watched()
+	return keys > int64(s.limits.TrackedKeys) || bytes > s.memory.Limit()/trackedShare
+}
+
 // evictTracked makes room for many keys, since it has to look at every connection.
-func (s *session) evictTracked() {
+// It reports whether there were any.
+func (s *session) evictTracked() bool {
 	largest := s.tracking.watcher
 	for _, other := range s.server.sessions() {
 		if other.tracking.watcher.Len() > largest.Len() {
 			largest = other.tracking.watcher
 		}
 	}
-	for range max(s.server.maxTracked/1000, 1) {
+	found := largest.Len() > 0
+	keys, _ := s.server.engine.Watched()
+	for range max(keys/1000, 1) {
 		largest.Evict()
 	}
+	return found
 }
 
 // invalidate is called on the goroutine that makes the change.

@@ -42,11 +42,11 @@ func TestOptInTracksOnlyTheNextCommandOrTransaction(t *testing.T) {
 func TestBeyondTheLimitTheLargestTrackerLosesKeys(t *testing.T) {
 	large := newTestSession(t, engine.Options{})
 	server, small := large.server, newSession(large.server)
-	server.maxTracked, server.tasks[&task{session: large}] = 6, true
+	server.limits.TrackedKeys, server.tasks[&task{session: large}] = 6, true
 	got := large.say("HELLO 3", "CLIENT TRACKING ON", "EXISTS "+words("", 10))
 	small.expect(t, "HELLO 3 \n CLIENT TRACKING ON \n EXISTS a b => :0 \n EXISTS a b => :0")
-	if server.engine.Watched() != 6 {
-		t.Errorf("%d keys are tracked", server.engine.Watched())
+	if keys, _ := server.engine.Watched(); keys != 6 {
+		t.Errorf("%d keys are tracked", keys)
 	}
 	for key := range strings.FieldsSeq(words("", 10)) {
 		if got += large.say("SADD " + key + " x"); strings.Count(got, invalidation(key)) != 1 {

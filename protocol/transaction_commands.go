@@ -3,10 +3,7 @@ package protocol
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"sync/atomic"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/ffkv/ffkv/engine"
 	"github.com/ffkv/ffkv/protocol/resp"
@@ -23,17 +20,16 @@ var transactionCommands = []command{
 	{name: "UNWATCH", summary: "Forget the watched keys", alone: func(s *session, _ [][]byte) error { s.watch.clear(); return s.ok(nil) }},
 }
 
-const (
-	maxQueuedBytes = 1 << 30
-	// argumentOverhead is the size of a slice.
-	argumentOverhead = 24
-)
+// argumentOverhead is the size of a slice.
+const argumentOverhead = 24
 
 // transaction is what has come since MULTI.
 type transaction struct {
 	open, spoiled bool
 	commands      []resp.Command
 	bytes         int
+	// addedWords and addedBytes are of the commands that add data.
+	addedWords, addedBytes int
 
 	// What EXEC must lock.
 	access  engine.Access
@@ -47,12 +43,13 @@ type watch struct {
 	broken  atomic.Bool
 	keys    [][]byte
 	dbs     []int // of each key
+	bytes   int
 }
 
 func (w *watch) clear() {
-	if w.keys != nil {
+	if w.keys != nil || w.broken.Load() {
 		w.watcher.Clear()
-		w.keys, w.dbs = nil, nil
+		w.keys, w.dbs, w.bytes = nil, nil, 0
 		w.broken.Store(false)
 	}
 }
@@ -70,25 +67,45 @@ func (s *session) spoilTransaction(reason error) error {
 	return reason
 }
 
-func (s *session) enqueue(c *command, request resp.Command, args [][]byte) error {
-	t, size := &s.transaction, 0
-	for _, arg := range request {
-		size += len(arg)
+func totalLength(words [][]byte) (length int) {
+	for _, word := range words {
+		length += len(word)
 	}
-	switch t.bytes += size + argumentOverhead*(len(request)+1); {
-	case c.is(noTransaction):
+	return length
+}
+
+// admitToTransaction comes before what a transaction holds grows by so many bytes.
+func (s *session) admitToTransaction(held, more int) error {
+	switch limit := s.server.limits.TransactionBytes; {
+	case held+more > limit:
+		return overLimit("a transaction", limit, "max_transaction_bytes")
+	case held+more > smallBytes:
+		return s.reserve(more)
+	}
+	return nil
+}
+
+func (s *session) enqueue(c *command, request resp.Command, args [][]byte) error {
+	t, length := &s.transaction, totalLength(request)
+	if c.is(noTransaction) {
 		return s.spoilTransaction(errors.New("Command not allowed inside a transaction")) //nolint:staticcheck,revive // Redis's words.
-	case t.bytes > s.server.maxQueued:
-		return s.spoilTransaction(fmt.Errorf("a transaction is limited to %s of commands", humanize.IBytes(uint64(s.server.maxQueued))))
-	case !t.spoiled:
+	}
+	if !t.spoiled {
+		size := length + argumentOverhead*(len(request)+1)
+		if err := s.admitToTransaction(t.bytes, size); err != nil {
+			return s.spoilTransaction(err)
+		}
 		// The request lies in the parser's buffer.
-		text, kept := make([]byte, 0, size), make(resp.Command, len(request))
+		text, kept := make([]byte, 0, length), make(resp.Command, len(request))
 		for i, arg := range request {
 			text = append(text, arg...)
 			kept[i] = text[len(text)-len(arg) : len(text) : len(text)]
 		}
 		t.commands, t.keys = append(t.commands, kept), c.keys.appendTo(t.keys, kept[len(kept)-len(args):])
-		t.access, t.allKeys = max(t.access, c.access()), t.allKeys || c.is(everyKey)
+		t.bytes, t.access, t.allKeys = t.bytes+size, max(t.access, c.access()), t.allKeys || c.is(everyKey)
+		if c.addsData() {
+			t.addedWords, t.addedBytes = t.addedWords+len(args), t.addedBytes+length
+		}
 	}
 	s.out.Simple("QUEUED")
 	return nil
@@ -125,6 +142,11 @@ func exec(s *session, _ [][]byte) error {
 			s.out.NullArray()
 			return nil
 		}
+		if t.addedWords > 0 {
+			if err := tx.Admit(t.addedWords, t.addedBytes); err != nil {
+				return codedError("EXECABORT Transaction discarded because of: " + errorLine(err))
+			}
+		}
 		s.out.Array(len(t.commands))
 		for commands := t.commands; len(commands) > 0; {
 			commands = s.answer(commands)
@@ -152,8 +174,13 @@ func watchKeys(s *session, keys [][]byte) error {
 	return s.ok(s.db.Run(engine.Read, keys, func(tx *engine.Tx) error {
 		for _, key := range keys {
 			tx.Kind(key) // If it has expired, that is no change since WATCH.
+			size := engine.WatchBytes(key)
+			if err := s.admitToTransaction(w.bytes, size); err != nil {
+				w.broken.Store(true) // EXEC must not run unguarded.
+				return err
+			}
 			if !w.broken.Load() && w.watcher.Add(db, key) {
-				w.keys, w.dbs = append(w.keys, bytes.Clone(key)), append(w.dbs, db)
+				w.keys, w.dbs, w.bytes = append(w.keys, bytes.Clone(key)), append(w.dbs, db), w.bytes+size
 			}
 		}
 		return nil

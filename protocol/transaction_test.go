@@ -27,8 +27,9 @@ func TestWatchSeesEveryKindOfChangeAndNothingElse(t *testing.T) {
 		s := newTestSession(t, engine.Options{})
 		s.say("MSET s v unwatched v", "HSET h f v", "SADD m x", "BF.ADD b x", "CF.ADD c x", "WATCH s h m b c missing", "SELECT 2")
 		newSession(s.server).say(strings.Split(change, ",")...)
-		if got := s.say("MULTI", "EXEC"); got != map[bool]string{true: "+OK *-1", false: "+OK *0"}[aborts] || s.server.engine.Watched() != 0 {
-			t.Errorf("after %s: got %q, with %d keys still watched", change, got, s.server.engine.Watched())
+		got := s.say("MULTI", "EXEC")
+		if keys, bytes := s.server.engine.Watched(); got != map[bool]string{true: "+OK *-1", false: "+OK *0"}[aborts] || keys != 0 || bytes != 0 {
+			t.Errorf("after %s: got %q, with %d keys still watched", change, got, keys)
 		}
 	}
 }
@@ -135,11 +136,11 @@ func withoutLinks(fs vfs.FS) vfs.FS {
 
 func TestTransactionPastItsLimitIsRefusedWhole(t *testing.T) {
 	s := newTestSession(t, engine.Options{})
-	s.server.maxQueued = 1024
+	s.server.limits.TransactionBytes = 1024
 	s.expect(t, `
 		MULTI
 		SET a v
-		SET b `+strings.Repeat("v", 1024)+` => -ERR a transaction is limited to 1.0 KiB of commands
+		SET b `+strings.Repeat("v", 1024)+` => -ERR a transaction is limited to 1.0 KiB (max_transaction_bytes)
 		SET c v
 		EXEC => -EXECABORT Transaction discarded because of previous errors.
 		DBSIZE => :0`)

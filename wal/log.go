@@ -46,15 +46,17 @@ type Options struct {
 	OnFailure func(error)
 }
 
+func (o Options) largestSegment() int64 { return cmp.Or(o.SegmentSize, 64<<20) }
+
 // segmentSize lets segments grow with the traffic, so that a quiet log is
 // small and quick to read.
 func (o Options) segmentSize(previousUse int64) int64 {
-	largest := cmp.Or(o.SegmentSize, 64<<20)
-	return max(minSegmentSize, min(largest, max(largest/64, 4*previousUse)))
+	largest := o.largestSegment()
+	return max(minSegmentSize, min(largest, max(largest/64, min(4*previousUse, o.available()/4))))
 }
 
-// maxSpareBuffer is the largest buffer that is kept between groups.
-const maxSpareBuffer = 4 << 20
+// maxKeptBuffer is the largest buffer that is kept between groups.
+const maxKeptBuffer = 4 << 20
 
 // Log is an open log. Its methods may be called concurrently.
 type Log struct {
@@ -62,6 +64,9 @@ type Log struct {
 
 	// Positions, which only grow. committed is synced, or written if Deferred.
 	end, committed, synced atomic.Uint64
+	// roomEnd is the position up to which the log has its disk space.
+	roomEnd  atomic.Int64
+	hasSpare atomic.Bool
 
 	// mu guards the next group, and whose turn it is to write.
 	mu      sync.Mutex
@@ -72,7 +77,7 @@ type Log struct {
 
 	// These belong to whoever set writing.
 	segment *segmentWriter
-	spare   []byte
+	buffer  []byte // for the group after the next
 	written Position
 	vouched Position // the synced position in the last frame
 
@@ -85,7 +90,7 @@ func startLog(opts Options, segment *segmentWriter, end, vouched Position) *Log 
 	l.end.Store(uint64(end))
 	l.committed.Store(uint64(end))
 	l.synced.Store(uint64(end))
-	if opts.Deferred {
+	if l.makeSpare(); opts.Deferred {
 		l.syncer = newSyncer(l)
 		go l.syncer.run()
 	}
@@ -106,6 +111,12 @@ func (l *Log) Append(record []byte) Position {
 // End is the position after the last appended record.
 func (l *Log) End() Position { return Position(l.end.Load()) }
 
+// Backlog is how many bytes of records are yet to be committed.
+func (l *Log) Backlog() uint64 {
+	committed := l.committed.Load()
+	return l.end.Load() - committed
+}
+
 // Wait blocks until every record up to pos is committed. The first waiter
 // writes for all who queue behind it, so one sync serves many connections.
 func (l *Log) Wait(pos Position) error {
@@ -124,16 +135,17 @@ func (l *Log) Sync() error {
 }
 
 func (l *Log) syncAndVouch() error {
-	if err := l.flush(true); err != nil || l.vouched == l.written {
+	if err := l.flush(true); err != nil || l.vouched == l.written || l.segment.sparse {
 		return err
 	}
 	return l.vouch()
 }
 
-// Rotate starts a new segment, so that Discard can remove all before it.
+// Rotate starts a new segment, so that Discard can remove all before it. It
+// does nothing on a disk that has no space for one.
 func (l *Log) Rotate() error {
 	return l.takeTurn(always, func() error {
-		if l.written == l.segment.start {
+		if l.written == l.segment.start || !l.hasSpare.Load() {
 			return nil
 		}
 		return l.rotate(0)
@@ -210,10 +222,10 @@ func (l *Log) takeTurn(pos Position, work func() error) error {
 func (l *Log) flush(sync bool) error {
 	l.mu.Lock()
 	frame := l.group
-	l.group = slices.Grow(l.spare[:0], frameHeaderSize)[:frameHeaderSize]
+	l.group = slices.Grow(l.buffer[:0], frameHeaderSize)[:frameHeaderSize]
 	l.mu.Unlock()
-	if l.spare = frame; cap(frame) > maxSpareBuffer {
-		l.spare = nil
+	if l.buffer = frame; cap(frame) > maxKeptBuffer {
+		l.buffer = nil
 	}
 	if len(frame) > frameHeaderSize {
 		if err := l.writeFrame(frame); err != nil {
@@ -243,7 +255,7 @@ func (l *Log) syncWritten() error {
 }
 
 func (l *Log) writeFrame(frame []byte) error {
-	if !l.segment.fits(len(frame)) {
+	if !l.segment.fits(len(frame)) || l.segment.sparse {
 		if err := l.rotate(len(frame)); err != nil {
 			return err
 		}
@@ -254,7 +266,7 @@ func (l *Log) writeFrame(frame []byte) error {
 		return err
 	}
 	l.written, l.vouched = l.written+Position(length), h.synced
-	if !l.opts.Deferred && length > 0 && length < smallFrame {
+	if l.noteRoom(); !l.opts.Deferred && length > 0 && length < smallFrame {
 		return l.segment.prefill()
 	}
 	return nil
@@ -269,8 +281,13 @@ func (l *Log) rotate(frameSize int) error {
 		return err
 	}
 	old := l.segment
-	size := max(l.opts.segmentSize(old.offset), int64(segmentHeaderSize+frameSize+frameHeaderSize))
-	next, err := createSegment(l.opts.FS, l.opts.Dir, old.number+1, l.written, size)
+	next, err := l.nextSegment(frameSize)
+	if NoSpace(err) && frameSize == 0 {
+		return nil
+	}
+	if err == nil {
+		err = SyncDir(l.opts.FS, l.opts.Dir)
+	}
 	if err != nil {
 		return err
 	}

@@ -170,8 +170,8 @@ func TestFailedOperationIsNeverAcknowledged(t *testing.T) {
 		fs := newFS(t)
 		var remaining atomic.Int32
 		var reported error
-		opts := options(errorfs.Wrap(fs, errorfs.InjectorFunc(func(errorfs.Op) error {
-			if remaining.Add(-1) == 0 {
+		opts := options(errorfs.Wrap(fs, errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Kind != errorfs.OpGetDiskUsage && op.Kind != errorfs.OpFilePreallocate && remaining.Add(-1) == 0 {
 				return errorfs.ErrInjected
 			}
 			return nil
@@ -180,7 +180,7 @@ func TestFailedOperationIsNeverAcknowledged(t *testing.T) {
 		l, _ := open(t, opts)
 		remaining.Store(failAt + 1)
 		acknowledged := 0
-		for l.Wait(l.Append(make([]byte, 3000))) == nil {
+		for l.Wait(l.Append(make([]byte, 3000))) == nil && acknowledged < 100 {
 			acknowledged++
 		}
 		if err := l.Wait(l.Append(nil)); !errors.Is(err, errorfs.ErrInjected) || !errors.Is(reported, errorfs.ErrInjected) {

@@ -11,8 +11,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// ErrNoLog means that a directory holds no segment.
-var ErrNoLog = errors.New("the log is missing")
+var (
+	// ErrNoLog means that a directory holds no segment.
+	ErrNoLog = errors.New("the log is missing")
+	// ErrGap means that no run of segments reaches back to the position that was asked for.
+	ErrGap = errors.New("the log does not continue from the checkpoint")
+)
 
 // DamageError reports that synced data is damaged or missing.
 type DamageError struct {
@@ -27,8 +31,11 @@ func (e *DamageError) Error() string {
 
 // Create starts an empty log in an existing directory.
 func Create(opts Options) (*Recovered, error) {
-	s, err := createSegment(opts.FS, opts.Dir, 1, 0, opts.segmentSize(0))
-	return &Recovered{opts: opts, segments: []scannedSegment{{segment: s, offset: segmentHeaderSize}}}, err
+	s, err := createSegment(opts, draftName, 1, 0, opts.segmentSize(0))
+	if err == nil {
+		err = SyncDir(opts.FS, opts.Dir)
+	}
+	return &Recovered{opts: opts, segments: []scannedSegment{{segment: s, offset: segmentHeaderSize, unvouched: segmentHeaderSize}}}, err
 }
 
 // Recovered is a log that has been read and not yet changed.
@@ -49,6 +56,8 @@ type scannedSegment struct {
 	end      Position
 	finished bool
 	synced   Position // the most that any frame vouches for
+	// unvouched is the offset from which frames may not have been synced.
+	unvouched int64
 }
 
 // Replay calls apply for each record from position from on, and changes no
@@ -103,7 +112,7 @@ func segmentsFrom(fs vfs.FS, dir string, from Position) ([]segment, error) {
 	var segments []segment
 	for number := slices.Max(numbers); ; number-- {
 		if !slices.Contains(numbers, number) {
-			return nil, fmt.Errorf("the log does not continue from the checkpoint at position %d: %w", from, missingSegment(fs, dir, number))
+			return nil, fmt.Errorf("%w at position %d: %w", ErrGap, from, missingSegment(fs, dir, number))
 		}
 		s, err := readSegmentHeader(fs, dir, number)
 		if err != nil {
@@ -117,7 +126,7 @@ func segmentsFrom(fs vfs.FS, dir string, from Position) ([]segment, error) {
 
 // scan applies a segment's records up to its first frame that is not whole.
 func scan(s segment, data []byte, from Position, apply func([]byte) error) (scannedSegment, error) {
-	at := scannedSegment{segment: s, offset: segmentHeaderSize, end: s.start, synced: s.start}
+	at := scannedSegment{segment: s, offset: segmentHeaderSize, end: s.start, synced: s.start, unvouched: segmentHeaderSize}
 	for {
 		h, ok := decodeFrameHeader(data[at.offset:], s.salt)
 		if !ok || h.start != at.end {
@@ -133,6 +142,13 @@ func scan(s segment, data []byte, from Position, apply func([]byte) error) (scan
 		}
 		at.offset += frameHeaderSize + int64(h.length)
 		at.end, at.synced = at.end+Position(h.length), h.synced
+		for at.unvouched < at.offset {
+			earlier, _ := decodeFrameHeader(data[at.unvouched:], s.salt) // It has been checked.
+			if earlier.start >= at.synced {
+				break
+			}
+			at.unvouched += frameHeaderSize + int64(earlier.length)
+		}
 	}
 }
 
@@ -183,12 +199,7 @@ func (r *Recovered) Open() (*Log, error) {
 		if err != nil {
 			return nil, err
 		}
-		if s.finished {
-			err = syncAndClose(w.file)
-		} else {
-			err = w.finish(s.end)
-		}
-		if err != nil {
+		if err := w.finish(s.end); err != nil {
 			return nil, err
 		}
 	}
@@ -196,7 +207,8 @@ func (r *Recovered) Open() (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = w.erase(last.offset + r.TornBytes); err == nil {
+	w.sparse = allocate(w.file, w.size) != nil
+	if err = errors.Join(w.rewrite(last.unvouched), w.erase(last.offset+r.TornBytes)); err == nil {
 		err = w.file.SyncData()
 	}
 	if err != nil {

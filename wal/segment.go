@@ -61,29 +61,44 @@ func (s segment) damage(offset int64, problem string) error {
 	return &DamageError{Path: s.path, Offset: offset, Problem: problem}
 }
 
-// createSegment makes a segment appear whole or not at all.
-func createSegment(fs vfs.FS, dir string, number uint64, start Position, size int64) (segment, error) {
-	s := segment{segmentPath(fs, dir, number), number, start, size, rand.Uint32() | 1}
+// createSegment makes a segment appear whole or not at all, from a file of the given name.
+// The caller syncs the directory.
+func createSegment(o Options, name string, number uint64, start Position, size int64) (segment, error) {
+	s := segment{segmentPath(o.FS, o.Dir, number), number, start, size, rand.Uint32() | 1}
+	draft := o.FS.PathJoin(o.Dir, name)
+	err := s.writeEmpty(o.FS, draft, name == spareName)
+	if err == nil {
+		err = o.FS.Rename(draft, s.path)
+	}
+	if err != nil {
+		_ = o.FS.Remove(draft) // It may hold much of the disk. The next draft replaces it too.
+	}
+	return s, err
+}
+
+func (s segment) writeEmpty(fs vfs.FS, path string, reuse bool) (err error) {
 	header := le.AppendUint32([]byte(segmentMagic), formatVersion)
-	header = le.AppendUint64(le.AppendUint64(header, uint64(start)), uint64(size))
+	header = le.AppendUint64(le.AppendUint64(header, uint64(s.start)), uint64(s.size))
 	header = le.AppendUint32(header, s.salt)
 	header = le.AppendUint32(header, crc32.Checksum(header, castagnoli))
 
-	draft := fs.PathJoin(dir, draftName)
-	file, err := fs.Create(draft, writeCategory)
+	var file vfs.File
+	if reuse {
+		file, err = fs.OpenReadWrite(path, writeCategory)
+	} else {
+		file, err = fs.Create(path, writeCategory)
+	}
 	if err != nil {
-		return s, err
+		return err
 	}
-	if _, err = file.WriteAt(header, 0); err == nil {
-		_, err = file.WriteAt([]byte{0}, size-1)
+	// Some filesystems refuse on a full disk even what the spare has already.
+	if err = allocate(file, s.size); err == nil || reuse {
+		_, err = file.WriteAt(header, 0)
 	}
-	if err = errors.Join(err, syncAndClose(file)); err != nil {
-		return s, err
+	if err == nil {
+		_, err = file.WriteAt([]byte{0}, s.size-1)
 	}
-	if err := fs.Rename(draft, s.path); err != nil {
-		return s, err
-	}
-	return s, SyncDir(fs, dir)
+	return errors.Join(err, syncAndClose(file))
 }
 
 // readSegmentHeader also checks that the file has the size that it declares.
@@ -137,11 +152,20 @@ type segmentWriter struct {
 	file      vfs.File
 	offset    int64
 	prefilled int64
+	sparse    bool // it is a copy, and there is no space to fill its holes
 }
 
 func openSegmentWriter(fs vfs.FS, s segment, offset int64) (*segmentWriter, error) {
 	file, err := fs.OpenReadWrite(s.path, writeCategory)
 	return &segmentWriter{segment: s, file: file, offset: offset}, err
+}
+
+// room is how many bytes of frames need no more space.
+func (w *segmentWriter) room() int64 {
+	if w.sparse {
+		return 0
+	}
+	return w.size - w.offset - frameHeaderSize
 }
 
 // fits leaves room for the frame that ends the segment.
@@ -170,6 +194,23 @@ func (w *segmentWriter) prefill() error {
 func (w *segmentWriter) erase(end int64) error {
 	for at := w.offset; at < end; at += prefillSize {
 		if _, err := w.file.WriteAt(zeros[:min(prefillSize, end-at)], at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rewrite writes what lies from an offset up to the next frame's place again. After a
+// failed sync, the system may still show bytes that it will never write on its own.
+func (w *segmentWriter) rewrite(from int64) error {
+	buf := make([]byte, min(prefillSize, w.offset-from))
+	for at := from; at < w.offset; at += prefillSize {
+		piece := buf[:min(prefillSize, w.offset-at)]
+		_, err := w.file.ReadAt(piece, at)
+		if err == nil {
+			_, err = w.file.WriteAt(piece, at)
+		}
+		if err != nil {
 			return err
 		}
 	}

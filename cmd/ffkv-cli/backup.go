@@ -24,7 +24,7 @@ var restoreVerb = verb{
 	name: "restore", args: "FILE", summary: "Fill a new data directory, or a server with no keys, from a backup",
 	details: "Nothing appears until every byte has been checked. FILE may be - for standard input.",
 	example: "restore monday.ffkb --data-dir restored",
-	shared:  whereFlags, tidies: true, declare: plain(restore),
+	shared:  restoreFlags, tidies: true, declare: plain(restore),
 }
 
 type backupReport struct {

@@ -61,9 +61,12 @@ func newOptions() *options {
 	flags.StringP("url", "u", "", "server `URL`: redis://[[USER:]PASSWORD@]HOST[:PORT][/DATABASE]")
 	flags.StringP("pass", "a", "", "log in with this `PASSWORD`")
 	flags.StringVar(&o.dir, "data-dir", "", "use the data in `DIR` instead of a server")
-	limit := o.local.Flags().Lookup("max-filter-bytes")
-	limit.Usage += ", with --data-dir or plan"
-	flags.AddFlag(limit)
+	settings := o.local.Flags()
+	for _, name := range localLimits {
+		limit := settings.Lookup(name)
+		limit.Usage += ", where there is no server"
+		flags.AddFlag(limit)
+	}
 	flags.StringP("database", "n", "0", "database `NUMBER`, from 0 to 15")
 	flags.BoolVarP(&o.lastArgument, "stdin", "x", false, "read the command's last argument from standard input")
 	flags.BoolVarP(&o.resp3, "resp3", "3", false, "use RESP3, which has booleans and maps")

@@ -17,7 +17,7 @@ var salvageVerb = verb{
 damage, and lists what was lost. DIR is not changed. A filter that has lost writes
 answers "absent" for their items, so prefer a backup that is newer.`,
 	example: "salvage data --data-dir salvaged",
-	shared:  whereFlags, tidies: true, declare: plain(salvage),
+	shared:  restoreFlags, tidies: true, declare: plain(salvage),
 }
 
 // salvageReport is an [engine.Loss], and the keys that were kept.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -32,15 +33,18 @@ type target struct {
 	local           *config.Config
 }
 
+// localLimits are the daemon's settings that also hold for a directory.
+var localLimits = []string{"max-filter-bytes", "max-memory", "min-free-disk"}
+
 func (t *target) settle(flags *pflag.FlagSet) error {
-	named := flags.Changed("host") || flags.Changed("port")
+	named, limit := flags.Changed("host") || flags.Changed("port"), slices.IndexFunc(localLimits, flags.Changed)
 	switch {
 	case flags.Changed("data-dir") && t.dir == "":
 		return errors.New("--data-dir is empty")
 	case t.dir != "" && (named || flags.Changed("url")):
 		return errors.New("give either --data-dir or a server, not both")
-	case t.dir == "" && flags.Changed("max-filter-bytes") && flags.Lookup("data-dir") != nil:
-		return errors.New("--max-filter-bytes needs --data-dir; a server has its own limit")
+	case t.dir == "" && limit >= 0 && flags.Lookup("data-dir") != nil:
+		return fmt.Errorf("--%s needs --data-dir; a server has its own limit", localLimits[limit])
 	case named && flags.Changed("url"):
 		return errors.New("give either -u, or -h and -p")
 	case flags.Changed("url"):

@@ -30,7 +30,9 @@ var (
 	placeFlags = []string{"host", "port", "url", "data-dir"}
 	whereFlags = append(slices.Clip(placeFlags), "pass")
 	readFlags  = append(slices.Clip(whereFlags), "database")
-	writeFlags = append(slices.Clip(readFlags), "max-filter-bytes")
+	writeFlags = slices.Concat(readFlags, localLimits)
+	// A filter of any size is restored.
+	restoreFlags = slices.Concat(whereFlags, localLimits[1:])
 
 	verbs = []*verb{
 		&loadVerb, &checkVerb, &exportVerb, &importVerb, &migrateVerb, &backupVerb, &restoreVerb, &verifyVerb, &inspectVerb, &salvageVerb, &planVerb,

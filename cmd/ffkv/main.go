@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/dustin/go-humanize"
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/pflag"
 
@@ -87,9 +88,9 @@ func serve(cfg *config.Config, settings map[string]string, logger hclog.Logger) 
 	if cfg.Engine.Dir == "" {
 		logger.Warn("volatile: with no --data-dir, everything is lost when ffkv stops")
 	}
-	logger.Info("ready", "address", listener.Addr(), "version", version.String())
+	logger.Info("ready", "address", listener.Addr(), "version", version.String(), "max_memory", humanize.IBytes(cfg.Engine.MaxMemory))
 	server := protocol.NewServer(db, protocol.Options{
-		Logger: logger, Version: version.String(), Settings: settings,
+		Logger: logger, Limits: cfg.Limits, Version: version.String(), Settings: settings,
 		OnShutdown: func() {
 			stopSignals()
 			select {} // The connection ends with the process, when the directory is free for the next.

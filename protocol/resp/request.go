@@ -8,13 +8,16 @@ package resp
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 )
 
 // The limits on one request.
 const (
+	// MaxRequestBytes and MaxArguments are defaults.
 	MaxRequestBytes = 512 << 20
 	MaxArguments    = 8 << 20
+	MaxBulkBytes    = 512 << 20
 	// MaxInlineBytes leaves room for a chunk of a dump.
 	MaxInlineBytes = 2 << 20
 )
@@ -25,6 +28,9 @@ const (
 	firstBuffer   = 4 << 10
 	busyBuffer    = 256 << 10
 	maxIdleBuffer = 4 << 20
+	// freeBuffer is the largest that needs no asking.
+	freeBuffer = 32 << 10
+	sliceSize  = 24
 )
 
 // ProtocolError is malformed framing, after which a stream cannot go on.
@@ -38,6 +44,14 @@ type Command = [][]byte
 // Parser splits a stream into commands without copying them. Read into Space,
 // then call Parse. The zero value is ready.
 type Parser struct {
+	MaxBytes, MaxArguments int
+	// Admit, if set, is asked before the parser takes so many more bytes.
+	Admit func(bytes int) error
+
+	progress
+}
+
+type progress struct {
 	buf    []byte // what has arrived
 	start  int    // of the first command that has not been returned
 	filled bool   // the last read took all the space
@@ -52,25 +66,62 @@ type Parser struct {
 }
 
 // Space returns where the next bytes go. It ends the life of earlier commands.
-func (p *Parser) Space() []byte {
+// Its error is that of Admit, for a request that cannot go on without more memory.
+func (p *Parser) Space() ([]byte, error) {
 	partial, size := p.buf[p.start:], cap(p.buf)
 	switch {
 	case size == 0 || size > maxIdleBuffer && len(partial) == 0:
-		*p = Parser{buf: make([]byte, 0, firstBuffer)}
+		p.progress = progress{buf: make([]byte, 0, firstBuffer)}
 	case p.filled && (size < busyBuffer || len(partial) > size/2):
-		p.moveTo(make([]byte, 0, 2*size))
+		if err := p.grow(); err != nil && p.start == 0 {
+			return nil, err
+		} else if err != nil {
+			p.moveTo(p.buf)
+		}
 	case len(partial) == 0 || p.start > 0 && len(p.buf) > size/2 && len(partial) <= size/2:
 		p.moveTo(p.buf)
 	case p.first > 0:
 		p.args, p.first = append(p.args[:0], p.args[p.first:]...), 0
 	}
-	return p.buf[len(p.buf):cap(p.buf)]
+	return p.buf[len(p.buf):cap(p.buf)], nil
+}
+
+func (p *Parser) grow() error {
+	// With the last length and line ends, a request may pass its limit by a little.
+	size := max(cap(p.buf), min(2*cap(p.buf), max(p.maxBytes()+firstBuffer, busyBuffer)))
+	if size > freeBuffer && p.Admit != nil {
+		if err := p.Admit(size + 2*sliceSize*len(p.args)); err != nil {
+			return err
+		}
+	}
+	p.moveTo(make([]byte, 0, size))
+	return nil
 }
 
 // moveTo puts the partial command at the start of buf, to be parsed anew.
 func (p *Parser) moveTo(buf []byte) {
 	p.buf = append(buf[:0], p.buf[p.start:]...)
-	p.start, p.next, p.missing, p.first, p.args = 0, 0, 0, 0, p.args[:0]
+	p.start, p.filled, p.next, p.missing, p.first, p.args = 0, false, 0, 0, 0, p.args[:0]
+}
+
+// Pending reports whether a part of a request has arrived.
+func (p *Parser) Pending() bool { return p.start < len(p.buf) }
+
+// Bytes is how much memory the parser has.
+func (p *Parser) Bytes() int { return cap(p.buf) + sliceSize*(cap(p.args)+cap(p.commands)) }
+
+// Trim lets go of that memory, unless a request is pending. It ends the life of earlier commands.
+func (p *Parser) Trim() {
+	if !p.Pending() {
+		p.progress = progress{}
+	}
+}
+
+func (p *Parser) maxBytes() int     { return cmp.Or(p.MaxBytes, MaxRequestBytes) }
+func (p *Parser) maxArguments() int { return cmp.Or(p.MaxArguments, MaxArguments) }
+
+func (p *Parser) tooManyArguments() error {
+	return ProtocolError(fmt.Sprintf("invalid multibulk length (max_arguments is %d)", p.maxArguments()))
 }
 
 // Parse takes the n bytes that were read into Space, and returns every command
@@ -107,20 +158,20 @@ func (p *Parser) parseArray() (complete bool, err error) {
 		if body == cutShort {
 			return false, nil
 		}
-		if body == invalid || count > MaxArguments {
-			return false, ProtocolError(fmt.Sprintf("invalid multibulk length (the limit is %d arguments)", MaxArguments))
+		if body == invalid || count > p.maxArguments() {
+			return false, p.tooManyArguments()
 		}
 		p.missing, at = count, body
 	}
-	missing, limit := p.missing, p.start+MaxRequestBytes
+	missing, limit := p.missing, p.start+p.maxBytes()
 	for ; missing > 0 && at < len(buf); missing-- {
 		if buf[at] != '$' {
 			return false, ProtocolError(fmt.Sprintf("expected '$', got %q", buf[at]))
 		}
 		length, body := readLength(buf, at+1)
 		end := body + length
-		if body == invalid || end > limit {
-			return false, ProtocolError(fmt.Sprintf("invalid bulk length (the limit is %d bytes a request)", MaxRequestBytes))
+		if body == invalid || end > limit || length > MaxBulkBytes {
+			return false, ProtocolError(fmt.Sprintf("invalid bulk length (max_request_bytes is %d, and one string is at most %d)", p.maxBytes(), MaxBulkBytes))
 		}
 		if body == cutShort || end+2 > len(buf) {
 			break
@@ -175,12 +226,14 @@ func (p *Parser) parseInline() (complete bool, err error) {
 	} else {
 		p.next += length + 1
 	}
-	if p.next-p.start > MaxInlineBytes {
-		return false, ProtocolError(fmt.Sprintf("too big inline request (the limit is %d bytes)", MaxInlineBytes))
+	if limit := min(MaxInlineBytes, p.maxBytes()); p.next-p.start > limit {
+		return false, ProtocolError(fmt.Sprintf("too big inline request (the limit is %d bytes)", limit))
 	}
 	if length < 0 {
 		return false, nil
 	}
-	p.args, err = splitInline(p.args, p.buf[p.start:p.next])
+	if p.args, err = splitInline(p.args, p.buf[p.start:p.next]); len(p.args)-p.first > p.maxArguments() {
+		err = p.tooManyArguments()
+	}
 	return err == nil, err
 }

@@ -9,9 +9,15 @@ import (
 )
 
 // parseAll feeds a stream in reads of at most step bytes.
+// space has no error, since nothing is asked.
+func space(p *Parser) []byte {
+	buf, _ := p.Space()
+	return buf
+}
+
 func parseAll(p *Parser, stream string, step int) (all [][]string, err error) {
 	for len(stream) > 0 && err == nil {
-		n := copy(p.Space(), stream[:min(step, len(stream))])
+		n := copy(space(p), stream[:min(step, len(stream))])
 		var commands []Command
 		commands, err = p.Parse(n)
 		for _, command := range commands {
@@ -75,13 +81,13 @@ func TestMalformedFramingIsAnErrorAfterTheCommandsBeforeIt(t *testing.T) {
 
 func TestMemoryFollowsWhatHasArrived(t *testing.T) {
 	p := new(Parser)
-	if _, err := parseAll(p, "*8000000\r\n$500000000\r\nabc", 100); err != nil || len(p.Space()) > firstBuffer || cap(p.args) > 0 {
+	if _, err := parseAll(p, "*8000000\r\n$500000000\r\nabc", 100); err != nil || len(space(p)) > firstBuffer || cap(p.args) > 0 {
 		t.Errorf("a declared length took %d bytes; error %v", cap(p.buf), err)
 	}
 	var w Writer
 	w.Command(strings.Repeat("x", 2*maxIdleBuffer))
 	p = new(Parser)
-	if _, err := parseAll(p, string(w.Buf), len(w.Buf)); err != nil || len(p.Space()) != firstBuffer {
+	if _, err := parseAll(p, string(w.Buf), len(w.Buf)); err != nil || len(space(p)) != firstBuffer {
 		t.Errorf("a finished request left %d bytes; error %v", cap(p.buf), err)
 	}
 }

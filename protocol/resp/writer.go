@@ -10,6 +10,13 @@ import (
 type Writer struct {
 	Buf   []byte
 	RESP3 bool
+
+	// Admit, if set, is asked before a string takes Buf to a length beyond Unchecked,
+	// with the capacity that Buf then needs, or 0 if it has enough. After an error,
+	// which is kept in Refusal, Buf holds rubbish from Unchecked on.
+	Admit     func(length, capacity int) error
+	Unchecked int
+	Refusal   error
 }
 
 // Simple writes a simple string. Line ends in it become spaces.
@@ -36,18 +43,39 @@ func (w *Writer) Double(x float64) {
 
 // Bulk writes a binary string.
 func (w *Writer) Bulk(b []byte) {
-	if cap(w.Buf)-len(w.Buf) < len(b)+maxHeader {
-		// Left to append, a long reply would grow by quarters and leave four times its size behind.
-		w.Buf = append(make([]byte, 0, 2*len(w.Buf)+len(b)+maxHeader), w.Buf...)
+	if w.hasRoom(len(b)) || w.makeRoom(len(b)) {
+		w.Buf = redcon.AppendBulk(w.Buf, b)
 	}
-	w.Buf = redcon.AppendBulk(w.Buf, b)
+}
+
+// BulkString writes a binary string.
+func (w *Writer) BulkString(s string) {
+	if w.hasRoom(len(s)) || w.makeRoom(len(s)) {
+		w.Buf = redcon.AppendBulkString(w.Buf, s)
+	}
 }
 
 // maxHeader is the most that a string takes beyond its bytes.
 const maxHeader = 32
 
-// BulkString writes a binary string.
-func (w *Writer) BulkString(s string) { w.Buf = redcon.AppendBulkString(w.Buf, s) }
+func (w *Writer) hasRoom(n int) bool { return len(w.Buf)+n+maxHeader <= min(cap(w.Buf), w.Unchecked) }
+
+func (w *Writer) makeRoom(n int) bool {
+	length, capacity := len(w.Buf)+n+maxHeader, 0
+	if length > cap(w.Buf) {
+		// Left to append, a long reply would grow by quarters and leave four times its size behind.
+		capacity = length + len(w.Buf)
+	}
+	if w.Refusal == nil && w.Admit != nil && length > w.Unchecked {
+		w.Refusal = w.Admit(length-maxHeader, capacity)
+	}
+	if w.Refusal != nil {
+		w.Buf = w.Buf[:min(len(w.Buf), w.Unchecked)]
+	} else if capacity > 0 {
+		w.Buf = append(make([]byte, 0, capacity), w.Buf...)
+	}
+	return w.Refusal == nil
+}
 
 // Array starts n values.
 func (w *Writer) Array(n int) { w.Buf = redcon.AppendArray(w.Buf, n) }
@@ -65,8 +93,10 @@ func (w *Writer) Text(s string) {
 		w.BulkString(s)
 		return
 	}
-	w.header(Verbatim, len(textFormat)+len(s))
-	w.Buf = append(append(append(w.Buf, textFormat...), s...), "\r\n"...)
+	if w.makeRoom(len(s)) {
+		w.header(Verbatim, len(textFormat)+len(s))
+		w.Buf = append(append(append(w.Buf, textFormat...), s...), "\r\n"...)
+	}
 }
 
 const textFormat = "txt:"

@@ -11,15 +11,6 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-const (
-	// A body from largeBody on counts largeWeight times as dead, since whoever
-	// deletes one expects to see the space. Compacting it on its own would not do:
-	// that rewrites all that the files around it overlap, however small it is.
-	largeBody, largeWeight = 1 << 20, 8
-	// minDead is the least deleted data for which a database is compacted.
-	minDead = 64 << 10
-)
-
 // Checkpoint collects changes until they are committed together. They come by
 // database, in order. Within one, the keys come first, by hash and then by name,
 // and then the bodies, by id and then by part.
@@ -43,53 +34,43 @@ type span struct{ start, end []byte }
 
 // Write commits, atomically and durably, what fill puts into a checkpoint for
 // each database. After an error the store holds either this checkpoint or the one before.
-func (s *Store) Write(mark Mark, fill func(c *Checkpoint, db int) error) (err error) {
-	c := &Checkpoint{store: s, mark: mark}
-	defer func() { err = errors.Join(err, c.endTable(), s.opts.FS.RemoveAll(s.incomingDir())) }()
-	if err := s.opts.FS.MkdirAll(s.incomingDir(), 0o700); err != nil {
+func (s *Store) Write(mark Mark, fill func(c *Checkpoint, db int) error) error {
+	if err := s.Open(); err != nil {
 		return err
 	}
-	err = c.set(markKey, mark.append(nil))
-	for ; c.db < Databases && err == nil; c.db++ {
-		if err = c.dropFlushed(); err == nil {
-			err = fill(c, c.db)
+	var flushed []span
+	return s.withTables(mark, func(c *Checkpoint) error {
+		err := c.set(markKey, mark.append(nil))
+		for ; c.db < Databases && err == nil; c.db++ {
+			if err = c.dropFlushed(); err == nil {
+				err = fill(c, c.db)
+			}
 		}
-	}
-	if err = errors.Join(err, c.endTable()); err != nil {
+		flushed = c.flushed
 		return err
-	}
-	if err := s.db.Ingest(context.Background(), c.paths); err != nil {
+	}, func(paths []string) error {
+		err := s.db.Ingest(context.Background(), paths)
+		if err == nil {
+			s.mark, s.flushed = mark, append(s.flushed, flushed...)
+		}
 		return err
-	}
-	s.mark = mark
-	if err := s.reclaim(c.flushed); err != nil {
-		s.opts.Logger.Errorf("the space of deleted keys will come back later: %v", err)
-	}
-	return nil
+	})
 }
 
-// reclaim compacts spans, and each database that is half dead, so the cost
-// follows what was deleted. Pebble on its own may never do so in an idle store.
-func (s *Store) reclaim(spans []span) error {
-	for db, generation := range s.mark.Generations {
-		if s.dead[db] < minDead {
-			continue
-		}
-		whole := span{appendSpace(nil, db, generation), appendSpace(nil, db, generation+1)}
-		size, err := s.db.EstimateDiskUsage(whole.start, whole.end)
-		if err != nil {
-			return err
-		}
-		if s.dead[db] >= size/2 {
-			spans, s.dead[db] = append(spans, whole), 0
-		}
+// withTables has ingest take the files that fill has written.
+func (s *Store) withTables(mark Mark, fill func(*Checkpoint) error, ingest func(paths []string) error) error {
+	if damage := s.damage.Load(); damage != nil {
+		return *damage
 	}
-	for _, span := range spans {
-		if err := s.db.Compact(context.Background(), span.start, span.end, false); err != nil {
-			return err
-		}
+	c := &Checkpoint{store: s, mark: mark}
+	err := s.opts.FS.MkdirAll(s.incomingDir(), 0o700)
+	if err == nil {
+		err = fill(c)
 	}
-	return nil
+	if err = errors.Join(err, c.endTable()); err == nil {
+		err = ingest(c.paths)
+	}
+	return errors.Join(err, s.opts.FS.RemoveAll(s.incomingDir()))
 }
 
 // dropFlushed deletes the database's earlier generations, if it has a new one.

@@ -25,20 +25,27 @@ func (s span) overlaps(other span) bool {
 // after is the key that follows another.
 func after(key []byte) []byte { return append(slices.Clip(key), 0) }
 
-// findHoles checks every block of every table, also those that no read would touch.
-func (s *stopped) findHoles() (holes []hole) {
+// tables yields the name of each table's file, and the keys that it spans.
+func (s *stopped) tables(yield func(string, span) bool) {
 	// DB.SSTables fails if a file is missing. With no writes, the version stays current.
 	for _, level := range s.db.DebugCurrentVersion().Levels {
 		for table := range level.All() {
-			name := table.TableBacking.DiskFileNum.String() + ".sst"
-			h := hole{span: span{table.Smallest().UserKey, table.Largest().UserKey}}
+			keys := span{table.Smallest().UserKey, table.Largest().UserKey}
 			if !table.Largest().IsExclusiveSentinel() {
-				h.end = after(h.end)
+				keys.end = after(keys.end)
 			}
-			if err := s.checkTable(name, &h.span); err != nil {
-				h.damage = fmt.Errorf("%s is damaged: %w", name, err)
-				holes = append(holes, h)
+			if !yield(table.TableBacking.DiskFileNum.String()+".sst", keys) {
+				return
 			}
+		}
+	}
+}
+
+// findHoles checks every block of every table, also those that no read would touch.
+func (s *stopped) findHoles() (holes []hole) {
+	for name, keys := range s.tables {
+		if err := s.checkTable(name, &keys); err != nil {
+			holes = append(holes, hole{keys, fmt.Errorf("%s is damaged: %w", name, err)})
 		}
 	}
 	return holes
@@ -105,7 +112,7 @@ func between(holes []hole) (spans []span) {
 func (s *stopped) widen(holes []hole) []hole {
 	for _, rest := range between(holes) {
 		var reached []byte
-		err := s.each(rest, func(key, _ []byte) error {
+		err := each(s.db, rest, func(key, _ []byte) error {
 			reached = append(reached[:0], key...)
 			return nil
 		})

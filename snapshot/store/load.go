@@ -62,7 +62,9 @@ func readStopped(o Options, salvaging bool, read func(*stopped) error) (err erro
 	if s.db, err = pebble.Open(o.Dir, s.opts); errors.Is(err, pebble.ErrDBDoesNotExist) {
 		return nil
 	}
-	if err == nil {
+	if err != nil && !salvaging {
+		err = blame(o, err)
+	} else if err == nil {
 		if err = checkVisible(s.db); err == nil {
 			err = read(s)
 		}
@@ -80,15 +82,15 @@ func (s *stopped) load(r *reader) error {
 		spans = between(r.holes)
 	}
 	for _, span := range spans {
-		if err := s.each(span, r.read); err != nil {
+		if err := each(s.db, span, r.read); err != nil {
 			return err
 		}
 	}
 	return r.loader.Finish()
 }
 
-func (s *stopped) each(keys span, visit func(key, value []byte) error) error {
-	iter, err := s.db.NewIter(&pebble.IterOptions{LowerBound: keys.start, UpperBound: keys.end})
+func each(db *pebble.DB, keys span, visit func(key, value []byte) error) error {
+	iter, err := db.NewIter(&pebble.IterOptions{LowerBound: keys.start, UpperBound: keys.end})
 	if err != nil {
 		return err
 	}
@@ -98,7 +100,10 @@ func (s *stopped) each(keys span, visit func(key, value []byte) error) error {
 			err = visit(iter.Key(), value)
 		}
 	}
-	return errors.Join(err, iter.Close())
+	if closing := iter.Close(); closing != nil {
+		return errors.Join(err, closing)
+	}
+	return err
 }
 
 type reader struct {

@@ -2,11 +2,12 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"io/fs"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -16,18 +17,17 @@ import (
 
 const (
 	manifestPrefix = "MANIFEST-"
-	manifestMarker = "marker.manifest."
-	formatMarker   = "marker.format-version."
+	markerPrefix   = "marker."
+	manifestMarker = markerPrefix + "manifest."
+	formatMarker   = markerPrefix + "format-version."
 )
 
 // essentials lets Pebble open a store that has only its manifest and its tables.
-// The markers are empty files whose names can be worked out, the options are ours,
-// and any sequence number will do that makes every entry visible.
+// The markers are empty files whose names can be worked out, and any sequence number will do that makes every entry visible.
 type essentials struct{ vfs.FS }
 
 func (e essentials) List(dir string) ([]string, error) {
 	names, err := e.FS.List(dir)
-	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, "OPTIONS-") })
 	if manifest := newest(names, manifestPrefix); manifest != "" {
 		for marker, value := range map[string]string{manifestMarker: manifest, formatMarker: pebbleFormat.String()} {
 			if newest(names, marker) == "" {
@@ -82,7 +82,7 @@ func checkVisible(db *pebble.DB) (err error) {
 	for _, level := range db.DebugCurrentVersion().Levels {
 		for table := range level.All() {
 			if table.LargestSeqNum >= visible {
-				err = errors.New("the manifest is damaged: it lacks the record that makes its tables visible")
+				err = errors.New("the newest " + manifestPrefix + "* is damaged: it lacks the record that makes its tables visible")
 			}
 		}
 	}
@@ -99,25 +99,58 @@ func newest(names []string, prefix string) (found string) {
 	return found
 }
 
+// blame puts the name of a file in front of an error with which Pebble has refused to open.
+func blame(o Options, err error) error {
+	manifest, torn := checkManifest(o)
+	if torn != nil {
+		return fmt.Errorf("%w (%s)", torn, firstLine(err))
+	}
+	var lost []string
+	_ = readStopped(o, true, func(s *stopped) error { // If it fails too, the first error stands.
+		for name := range s.tables {
+			if _, err := o.FS.Stat(o.FS.PathJoin(o.Dir, name)); errors.Is(err, fs.ErrNotExist) {
+				lost = append(lost, name)
+			}
+		}
+		return nil
+	})
+	if lost == nil {
+		return err
+	}
+	return fmt.Errorf("%s is missing (%d in all), or else %s is cut short", lost[0], len(lost), o.FS.PathBase(manifest))
+}
+
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
+}
+
+// WhyOld names the file that is to blame if the store holds an older checkpoint than it should, or none.
+func WhyOld(o Options) error {
+	path, err := checkManifest(o)
+	return cmp.Or(err, fmt.Errorf("%s is cut short", path))
+}
+
 // checkManifest fails for a manifest that Pebble reads only in part. It takes
 // the rest for a torn write, and opens an older state without a word.
-func checkManifest(o Options) error {
+func checkManifest(o Options) (path string, err error) {
 	names, err := o.FS.List(o.Dir)
 	if err != nil {
-		return err
+		return "", err
 	}
-	marker := newest(names, manifestMarker)
-	_, number, found := strings.Cut(marker, manifestPrefix)
-	if !found {
-		return fmt.Errorf("%s: the file that names the manifest is missing", o.Dir)
+	for _, marker := range []string{manifestMarker, formatMarker} {
+		if newest(names, marker) == "" {
+			return "", fmt.Errorf("%s* is missing", o.FS.PathJoin(o.Dir, marker))
+		}
 	}
-	path := o.FS.PathJoin(o.Dir, manifestPrefix+number)
+	_, number, _ := strings.Cut(newest(names, manifestMarker), manifestPrefix)
+	path = o.FS.PathJoin(o.Dir, manifestPrefix+number)
 	file, err := o.FS.Open(path)
 	if err != nil {
-		return err
+		return path, err
 	}
 	if _, err := readManifest(file); err != nil {
-		return fmt.Errorf("%s is damaged or torn: %w", path, err)
+		return path, fmt.Errorf("%s is damaged or torn: %w", path, err)
 	}
-	return nil
+	return path, nil
 }

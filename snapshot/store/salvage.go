@@ -18,7 +18,8 @@ type Holes struct {
 func Salvage(o Options, loader Loader, lost func(db int, name []byte)) (*Holes, error) {
 	r := &reader{loader: loader, lost: lost}
 	found := &Holes{reader: r}
-	if err := cmp.Or(checkManifest(o), readStopped(o, false, func(*stopped) error { return nil })); err != nil {
+	_, torn := checkManifest(o)
+	if err := cmp.Or(torn, readStopped(o, false, func(*stopped) error { return nil })); err != nil {
 		found.Damage = []error{err}
 	}
 	o.FS = essentials{o.FS}

@@ -7,8 +7,12 @@
 package store
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -18,10 +22,7 @@ import (
 const (
 	formatVersion = 1
 	pebbleFormat  = pebble.FormatTableFormatV6
-	// tableSize is where a checkpoint starts another file, so that a later
-	// change to one page makes Pebble rewrite little.
-	tableSize    = 32 << 20
-	maxOpenFiles = 128
+	maxOpenFiles  = 128
 )
 
 // Options says where a store is.
@@ -29,26 +30,34 @@ type Options struct {
 	FS     vfs.FS
 	Dir    string
 	Logger hclog.Logger
+	// MinFree is the disk space that is kept free for the store to work in.
+	MinFree uint64
 	// OnFatal is called, on any goroutine, when Pebble cannot go on. It must not
 	// return; if it does, or is nil, the goroutine panics.
 	OnFatal func(error)
 }
 
-// Store is open for writing checkpoints, one at a time.
+// Store writes checkpoints, one at a time.
 type Store struct {
-	db        *pebble.DB
-	opts      *pebble.Options
-	dir       string
-	tableSize uint64
+	db             *pebble.DB // nil until it is open
+	opts           *pebble.Options
+	dir            string
+	tableSize      uint64
+	minFree        uint64
+	damage         atomic.Pointer[error] // that a compaction has met
+	stopReclaiming atomic.Pointer[context.CancelFunc]
 
 	mark Mark // of the last checkpoint that is known to have committed
-	// dead is about how many bytes of each database are deleted and still on disk.
-	dead [Databases]uint64
+	garbage
 }
+
+// tableSize is where a file ends, so that a later change to one page makes Pebble
+// rewrite little. A compaction of about ten files has to fit the free space.
+func (o Options) tableSize() uint64 { return min(max(o.MinFree/16, 64<<10), 32<<20) }
 
 func (o Options) pebble() *pebble.Options {
 	opts := &pebble.Options{
-		FS: o.FS, Logger: pebbleLogger{o.Logger, o.OnFatal},
+		FS: &carefulFS{o.FS, pebbleLogger{o}}, Logger: pebbleLogger{o},
 		DisableWAL: true, FormatMajorVersion: pebbleFormat, MaxOpenFiles: maxOpenFiles,
 		// With a small top level, small checkpoints merge with each other and
 		// not with the bulk of the data.
@@ -56,43 +65,67 @@ func (o Options) pebble() *pebble.Options {
 	}
 	opts.Levels[0].BlockSize = 64 << 10
 	opts.EnsureDefaults()
+	for i, size := range opts.TargetFileSizes {
+		opts.TargetFileSizes[i] = min(size, int64(o.tableSize()))
+	}
 	return opts
 }
 
-// Open opens a store, or makes an empty one. Pebble deletes the files that its
-// manifest does not name, so call [Load], and check the log against its mark, first.
-func Open(o Options, loaded Mark) (*Store, error) {
-	s := &Store{opts: o.pebble(), dir: o.Dir, tableSize: tableSize, mark: loaded}
-	err := o.FS.RemoveAll(s.incomingDir())
+// New returns the store whose mark [Load] gave, or an empty one. It touches no file.
+func New(o Options, loaded Mark) *Store {
+	s := &Store{opts: o.pebble(), dir: o.Dir, tableSize: o.tableSize(), minFree: o.MinFree, mark: loaded}
+	s.listen()
+	return s
+}
+
+// Open makes what was loaded durable, unless it has done so. It needs a little disk
+// space. Pebble deletes the files that its manifest does not name, so check the log against the mark first.
+func (s *Store) Open() error {
+	if s.db != nil {
+		return nil
+	}
+	err := s.opts.FS.RemoveAll(s.incomingDir())
+	// Pebble cannot return from a failure to write its new manifest.
+	if s.available() < 2*manifestReserve {
+		err = syscall.ENOSPC
+	}
+	var db *pebble.DB
 	if err == nil {
-		s.db, err = pebble.Open(o.Dir, s.opts)
+		db, err = pebble.Open(s.dir, s.opts)
+	}
+	if err == nil {
+		if err = s.checkUnchanged(db); err != nil {
+			err = errors.Join(err, db.Close())
+		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", o.Dir, err)
+		return fmt.Errorf("%s: %w", s.dir, err)
 	}
-	return s, nil
+	s.db = db
+	return nil
+}
+
+// checkUnchanged keeps changes from being laid over another state than the one that was loaded.
+func (s *Store) checkUnchanged(db *pebble.DB) error {
+	value, closer, err := db.Get(markKey)
+	if errors.Is(err, pebble.ErrNotFound) && s.mark.Position == 0 {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if !bytes.Equal(value, s.mark.append(nil)) {
+		err = errors.New("it has changed since it was loaded: take a backup now, and restore it")
+	}
+	return errors.Join(err, closer.Close())
 }
 
 // incomingDir holds a checkpoint's files until Pebble takes them.
 func (s *Store) incomingDir() string { return s.opts.FS.PathJoin(s.dir, "incoming") }
 
 // Close waits for Pebble's running compactions.
-func (s *Store) Close() error { return s.db.Close() }
-
-// pebbleLogger routes Pebble's log through hclog. Pebble dictates the signatures.
-type pebbleLogger struct {
-	hclog.Logger
-	onFatal func(error)
-}
-
-func (l pebbleLogger) Infof(format string, args ...any)  { l.Debug(fmt.Sprintf(format, args...)) }
-func (l pebbleLogger) Errorf(format string, args ...any) { l.Error(fmt.Sprintf(format, args...)) }
-
-// Fatalf must not return, and a library must not exit.
-func (l pebbleLogger) Fatalf(format string, args ...any) {
-	err := errors.New("checkpoint store failed: " + fmt.Sprintf(format, args...))
-	if l.onFatal != nil {
-		l.onFatal(err)
+func (s *Store) Close() error {
+	if s.db == nil {
+		return nil
 	}
-	panic(err)
+	return s.db.Close()
 }

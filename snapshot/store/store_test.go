@@ -40,8 +40,7 @@ func (l *listing) Part(id uint64, part, value []byte) error {
 // The files are so small that they would end inside the range deletions.
 func TestCheckpointOfManyFilesLoadsWhole(t *testing.T) {
 	opts := Options{FS: vfs.NewMem(), Dir: "/store", Logger: hclog.NewNullLogger()}
-	s, err := Open(opts, Mark{})
-	noError(t, err)
+	s := New(opts, Mark{})
 	s.tableSize = 1
 	put := func(c *Checkpoint, id uint64, value string, parts ...string) {
 		for _, part := range parts {
@@ -96,8 +95,7 @@ func TestMarkOfAnotherVersionIsRefused(t *testing.T) {
 
 func TestAStrayKeyIsMalformed(t *testing.T) {
 	opts := Options{FS: vfs.NewMem(), Dir: "/store", Logger: hclog.NewNullLogger()}
-	s, err := Open(opts, Mark{})
-	noError(t, err)
+	s := New(opts, Mark{})
 	noError(t, s.Write(Mark{}, func(c *Checkpoint, db int) error {
 		if db < Databases-1 {
 			return nil

@@ -3,13 +3,9 @@
 package config
 
 import (
-	"errors"
-	"fmt"
 	"net"
-	"strings"
-	"time"
+	"strconv"
 
-	"github.com/dustin/go-humanize"
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/pflag"
 
@@ -23,6 +19,7 @@ type Config struct {
 	Bind     string
 	LogLevel hclog.Level
 	Engine   engine.Options
+	Limits   protocol.Limits
 }
 
 // setting is a flag that parses and checks its text in one place.
@@ -57,14 +54,41 @@ func (c *Config) Flags() *pflag.FlagSet {
 	flags.StringVar(&e.Dir, "data-dir", "", "`DIR` to keep the data in; without one, nothing is stored")
 	declare(flags, &e.Durability, "durability", "MODE", "strict",
 		"strict: a reply survives power loss; everysec: it survives kill -9", parseDurability)
-	declare(flags, &e.MaxFilterBytes, "max-filter-bytes", "SIZE", sizeText(engine.DefaultMaxFilterBytes),
-		"most memory for one filter", parseSize)
 	declare(flags, &e.CheckpointWALBytes, "checkpoint-wal-bytes", "SIZE", sizeText(engine.DefaultCheckpointWALBytes),
-		"log growth that starts a checkpoint", parseSize)
-	declare(flags, &e.CheckpointInterval, "checkpoint-interval", "DURATION", engine.DefaultCheckpointInterval.String(),
+		"log growth that starts a checkpoint", sizeBetween[uint64](smallestSize, filters.MaxBytes))
+	declare(flags, &e.CheckpointInterval, "checkpoint-interval", "DURATION", intervalText(engine.DefaultCheckpointInterval),
 		"time between checkpoints, if anything changed", parseInterval)
 	declare(flags, &c.LogLevel, "log-level", "LEVEL", "info", "debug, info, warn or error", parseLevel)
+	c.declareLimits(flags)
 	return flags
+}
+
+func (c *Config) declareLimits(flags *pflag.FlagSet) {
+	e, l, usual := &c.Engine, &c.Limits, protocol.Limits{}.WithDefaults()
+	size := func(value *int, name string, initial int, usage string) {
+		declare(flags, value, name, "SIZE", sizeText(initial), usage, sizeBetween[int](smallestSize, largestSize))
+	}
+	count := func(value *int, name string, initial int, usage string) {
+		declare(flags, value, name, "N", strconv.Itoa(initial), usage, parseCount)
+	}
+	declare(flags, &e.MaxMemory, "max-memory", "SIZE", "75%", "most memory in all, or its share of the machine's or the container's", parseMemory)
+	declare(flags, &e.MaxFilterBytes, "max-filter-bytes", "SIZE", sizeText(engine.DefaultMaxFilterBytes),
+		"most memory for one filter", sizeBetween[uint64](smallestSize, filters.MaxBytes))
+	declare(flags, &e.MinFreeDisk, "min-free-disk", "SIZE", "auto", "free space below which no data is added", parseFloor)
+	count(&l.Connections, "max-connections", usual.Connections, "most open connections")
+	size(&l.RequestBytes, "max-request-bytes", usual.RequestBytes, "most bytes in one request")
+	count(&l.Arguments, "max-arguments", usual.Arguments, "most words in one request")
+	size(&l.ReplyBytes, "max-reply-bytes", usual.ReplyBytes, "most bytes in one reply")
+	size(&l.UnreadReplyBytes, "max-unread-reply-bytes", usual.UnreadReplyBytes, "unread replies beyond which a client's commands wait")
+	size(&l.WaitingRequestBytes, "max-waiting-request-bytes", usual.WaitingRequestBytes, "most requests that are read ahead meanwhile")
+	size(&l.TransactionBytes, "max-transaction-bytes", usual.TransactionBytes, "most bytes queued for one EXEC")
+	count(&l.TrackedKeys, "max-tracked-keys", usual.TrackedKeys, "most keys tracked for client-side caches")
+	count(&e.MaxTransfers, "max-transfers", engine.DefaultMaxTransfers, "most open dumps, and most open loads")
+	count(&e.MaxExports, "max-exports", engine.DefaultMaxExports, "most backups and migrations out, and most in")
+	declare(flags, &e.TransferTimeout, "transfer-timeout", "DURATION", intervalText(engine.DefaultTransferTimeout),
+		"idle time that ends a dump, a load, a backup or a migration", parseInterval)
+	declare(flags, &l.StallTimeout, "stall-timeout", "DURATION", intervalText(usual.StallTimeout),
+		"idle time that ends a connection with half a request, or too many unread replies", parseInterval)
 }
 
 // Settings returns the text of each setting, by the name of its flag.
@@ -72,49 +96,4 @@ func Settings(flags *pflag.FlagSet) map[string]string {
 	all := map[string]string{}
 	flags.VisitAll(func(f *pflag.Flag) { all[f.Name] = f.Value.String() })
 	return all
-}
-
-func sizeText(size uint64) string { return strings.ReplaceAll(humanize.IBytes(size), " ", "") }
-
-func parseAddress(text string) (string, error) {
-	if _, _, err := net.SplitHostPort(text); err != nil {
-		return "", errors.New("want an address like 127.0.0.1:6382")
-	}
-	return text, nil
-}
-
-func parseDurability(text string) (engine.Durability, error) {
-	switch text {
-	case "strict":
-		return engine.Strict, nil
-	case "everysec":
-		return engine.EverySec, nil
-	}
-	return 0, errors.New("want strict or everysec")
-}
-
-func parseSize(text string) (uint64, error) {
-	const least = 4 << 10
-	size, err := humanize.ParseBytes(text)
-	// The library would read "1,5GiB" as 15 GiB.
-	if err != nil || strings.Contains(text, ",") || size < least || size > filters.MaxBytes {
-		return 0, fmt.Errorf("want a size like 64MiB, from %s to %s", humanize.IBytes(least), humanize.IBytes(filters.MaxBytes))
-	}
-	return size, nil
-}
-
-func parseInterval(text string) (time.Duration, error) {
-	interval, err := time.ParseDuration(text)
-	if err != nil || interval <= 0 {
-		return 0, errors.New("want a duration like 90s or 5m")
-	}
-	return interval, nil
-}
-
-func parseLevel(text string) (hclog.Level, error) {
-	level := hclog.LevelFromString(text)
-	if level == hclog.NoLevel {
-		return level, errors.New("want debug, info, warn or error")
-	}
-	return level, nil
 }

@@ -1,0 +1,109 @@
+package memory
+
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+
+	"github.com/ffkv/ffkv/filters"
+)
+
+const (
+	meterInterval = 50 * time.Millisecond
+	// refreshWait is the longest that a refusal waits for a collection.
+	refreshWait = 50 * time.Millisecond
+	// restFactor keeps the collections that refusals ask for to a tenth of the time.
+	restFactor = 9
+)
+
+// runtimeLimit is GOMEMLIMIT.
+var runtimeLimit = debug.SetMemoryLimit(-1)
+
+// meter measures the heap after each collection, and has the collector keep garbage within bounds.
+type meter struct {
+	gauge      *Gauge
+	requests   chan chan struct{}
+	quit, done chan struct{}
+
+	samples   []metrics.Sample
+	cycles    uint64
+	heapNoted int64 // at the last look
+	softLimit int64
+}
+
+func startMeter(g *Gauge) *meter {
+	m := &meter{
+		gauge: g, requests: make(chan chan struct{}), quit: make(chan struct{}), done: make(chan struct{}),
+		samples: []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}},
+	}
+	m.look()
+	go m.run()
+	return m
+}
+
+func (m *meter) stop() {
+	close(m.quit)
+	<-m.done
+	debug.SetMemoryLimit(runtimeLimit)
+}
+
+// refresh reports false at once if the meter is busy or resting.
+func (m *meter) refresh() (measured bool) {
+	reply := make(chan struct{})
+	select {
+	case m.requests <- reply:
+	default:
+		return false
+	}
+	select {
+	case <-reply:
+		return true
+	case <-time.After(refreshWait):
+		return false
+	}
+}
+
+func (m *meter) run() {
+	defer close(m.done)
+	ticker := time.NewTicker(meterInterval)
+	defer ticker.Stop()
+	var rested <-chan time.Time
+	for requests := m.requests; ; {
+		select {
+		case <-m.quit:
+			return
+		case <-ticker.C:
+			m.look()
+		case <-rested:
+			requests = m.requests
+		case reply := <-requests:
+			started := time.Now()
+			m.look()
+			runtime.GC()
+			m.look()
+			close(reply)
+			requests, rested = nil, time.After(restFactor*time.Since(started))
+		}
+	}
+}
+
+func (m *meter) look() {
+	g := m.gauge
+	metrics.Read(m.samples)
+	cycles, live := m.samples[0].Value.Uint64(), int64(m.samples[1].Value.Uint64()+m.samples[2].Value.Uint64())
+	mapped := int64(filters.MappedBytes())
+	heapNoted := g.Noted() + int64(filters.HeldBytes()) - mapped
+	if cycles != m.cycles {
+		// The collection ended some time since the last look. Too much is the safer
+		// error, since a refusal has it measured again.
+		g.unnoted.Store(max(0, live-min(heapNoted, m.heapNoted)))
+	}
+	m.cycles, m.heapNoted = cycles, heapNoted
+
+	// Garbage gets as much headroom as work, and the collector is never left none.
+	if limit := min(runtimeLimit, max(g.limit+g.headroom-mapped, live)+g.headroom); limit != m.softLimit {
+		m.softLimit = limit
+		debug.SetMemoryLimit(limit)
+	}
+}

@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/ffkv/ffkv/wal"
+)
+
+const (
+	// defaultMinFreeDisk is the floor on a filesystem of at least eight times that.
+	defaultMinFreeDisk = 256 << 20
+	pressureInterval   = 100 * time.Millisecond
+	// changeWeight is about how much memory a byte of the log takes until its checkpoint, at worst.
+	changeWeight = 4
+
+	// maxBacklog is how much of the log may wait in memory before its writers do.
+	maxBacklog = 2 << 20
+	// longestDelay is how long a writer is held at a time, while checkpoints are behind.
+	longestDelay = 25 * time.Millisecond
+	minLeeway    = 16 << 20
+)
+
+// ErrDiskFull is wrapped by the refusals of a disk that is short of space.
+var ErrDiskFull = errors.New("the disk is full")
+
+var errNoSpace = fmt.Errorf("%w: there is no space even to log a delete; free some, and writes resume", ErrDiskFull)
+
+// DiskIsLow reports whether writes that add data are refused for lack of space.
+func (e *Engine) DiskIsLow() bool { return e.disk != nil && e.disk.low.Load() }
+
+func (d *disk) setFloor(floor uint64) {
+	d.floor = int64(floor)
+	d.errLow = fmt.Errorf("%w: the write would leave less than min_free_disk of %s; free some space or delete keys, and writes resume",
+		ErrDiskFull, humanize.IBytes(uint64(d.floor)))
+}
+
+// lookAtDisk also bounds the log by what is left, on disk and in memory. A log that
+// filled the disk would leave no room for the checkpoint that alone can remove it.
+func (e *Engine) lookAtDisk() {
+	d := e.disk
+	d.looking.Lock()
+	defer d.looking.Unlock()
+	reserved := d.log.Reserve()
+	spare := d.log.Available() - d.floor
+	d.affordable.Store(min(max(spare, d.floor/4)/8, max(e.memory.Room(), e.memory.Limit()/32)/changeWeight))
+	switch low := spare < 0 || !reserved; {
+	case d.low.Swap(low) == low:
+	case low:
+		e.opts.Logger.Warn("the disk is full: writes that add data are refused until there is space", "min_free_disk", humanize.IBytes(uint64(d.floor)))
+	default:
+		e.opts.Logger.Info("the disk has space again")
+	}
+}
+
+// overdue is how far the log has grown past the point that starts the next checkpoint.
+func (d *disk) overdue(end wal.Position) int64 {
+	return int64(end) - d.begun.Load() - min(d.threshold, d.affordable.Load())
+}
+
+// watchPressure asks for checkpoints while the disk is low, since they free the log and what has been deleted.
+func (e *Engine) watchPressure() {
+	d := e.disk
+	ticker := time.NewTicker(pressureInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-e.quit:
+			return
+		case <-ticker.C:
+		}
+		if e.lookAtDisk(); d.low.Load() {
+			select {
+			case d.pressed <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+// pace slows a writer while the next checkpoint is due and the last has not
+// ended, and holds it once the log has grown by as much again.
+func (e *Engine) pace() {
+	d := e.disk
+	for share := 1.0; share >= 1; {
+		overdue := d.overdue(d.log.End())
+		if overdue <= 0 {
+			return
+		}
+		d.wakeUp() // Less may have become affordable since the last record.
+		share = min(1, float64(overdue)/float64(min(max(d.threshold, minLeeway), d.affordable.Load())))
+		select {
+		case <-e.quit:
+			return
+		case <-time.After(time.Duration(share * share * float64(longestDelay))):
+		}
+	}
+}
