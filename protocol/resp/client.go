@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"io"
 	"strconv"
-	"strings"
 )
 
 // Client sends commands and reads their replies in order. It never sends one twice.
@@ -48,8 +47,11 @@ func (c *Client) ReceiveStart() (Value, error) {
 	if start, err := c.replies.Peek(1); err != nil || Type(start[0]) != Array {
 		return c.Receive()
 	}
-	line, err := c.replies.ReadString('\n')
-	return Value{Type: Array, Text: strings.TrimSpace(line[1:])}, err
+	v, length, err := readStart(c.replies, 0)
+	if v.Type == Array {
+		v.Text = strconv.FormatInt(length, 10)
+	}
+	return v, err
 }
 
 // ReceiveEach is Receive, but visits the elements of an array instead of keeping them.

@@ -47,9 +47,21 @@ const (
 func ReadValue(r *bufio.Reader) (Value, error) { return readValue(r, 0) }
 
 func readValue(r *bufio.Reader, depth int) (Value, error) {
+	v, n, err := readStart(r, depth)
+	if err == nil && n != noContents {
+		err = v.readContents(r, n, depth)
+	}
+	return v, err
+}
+
+// noContents is the length of a value that has only one line.
+const noContents = -1
+
+// readStart reads a value's first line, and returns how many bytes or elements follow.
+func readStart(r *bufio.Reader, depth int) (_ Value, length int64, _ error) {
 	line, err := r.ReadString('\n')
 	if err != nil {
-		return Value{}, err
+		return Value{}, 0, err
 	}
 	text, ended := strings.CutSuffix(line[1:], "\r\n")
 	v := Value{Type: Type(line[0])}
@@ -61,14 +73,13 @@ func readValue(r *bufio.Reader, depth int) (Value, error) {
 		v.Type == Integer && numberErr == nil, v.Type == Double && isDouble(text),
 		v.Type == Boolean && (text == "t" || text == "f"):
 		v.Text = text
-		return v, nil
+		return v, noContents, nil
 	case aggregate && n == -1:
-		return Value{Type: Null}, nil
+		return Value{Type: Null}, noContents, nil
 	case aggregate && n >= 0 && n <= MaxRequestBytes:
-		err = v.readContents(r, n, depth)
-		return v, err
+		return v, n, nil
 	}
-	return Value{}, ProtocolError(fmt.Sprintf("unexpected reply %.40q", line))
+	return Value{}, 0, ProtocolError(fmt.Sprintf("unexpected reply %.40q", line))
 }
 
 func isDouble(text string) bool {
@@ -82,6 +93,9 @@ func (v *Value) readContents(r *bufio.Reader, n int64, depth int) error {
 		text.Grow(int(min(n+2, trustedLength)))
 		if _, err := io.CopyN(&text, r, n+2); err != nil {
 			return err
+		}
+		if text.String()[n:] != "\r\n" {
+			return ProtocolError("a bulk string is longer than its length")
 		}
 		if v.Text = text.String()[:n]; v.Type == Verbatim {
 			v.Text = strings.TrimPrefix(v.Text, textFormat)
