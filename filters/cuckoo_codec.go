@@ -179,6 +179,9 @@ func (t *table) replayOverflow(body []byte) bool {
 		if !t.validEntry(e) || old.copies == 0 && cellsFor(o.entries+1) > o.size() {
 			return false
 		}
+		if e.stashed && e.copies > 0 && (!old.stashed || old.copies == 0) && o.stashed == maxStashed {
+			return false
+		}
 		o.put(e)
 	}
 	return len(body) == 0

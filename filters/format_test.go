@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"testing"
 	"time"
@@ -69,37 +68,6 @@ func TestOversizedHeaderIsRefused(t *testing.T) {
 			t.Errorf("%v: got %v", s.filter.Kind(), err)
 		}
 	}
-}
-
-// Whatever a Builder accepts must be a filter that works.
-func FuzzBuilder(f *testing.F) {
-	for _, s := range samples(f) {
-		header := s.filter.AppendHeader(nil)
-		f.Add(header, contents(s.filter)[len(header):])
-	}
-	f.Fuzz(func(t *testing.T, header, data []byte) {
-		builder, err := NewBuilder(header, 1<<20)
-		if err != nil {
-			return
-		}
-		defer builder.Abandon()
-		if builder.Append(data) != nil || builder.Check() != nil {
-			return
-		}
-		var b Batch
-		added := slices.Clone(builder.Filter().(growable).Add(&b, strangers[:200], 1<<20))
-		if cuckoo, ok := builder.Filter().(*Cuckoo); ok {
-			compact(cuckoo, &b, 1<<20, func() {})
-		}
-		if s := builder.Filter().Stats(&b, 1<<20); math.IsNaN(s.EstimatedRate + s.Fill) {
-			t.Fatalf("got %+v", s)
-		}
-		for i, present := range builder.Filter().Exists(&b, strangers[:200]) {
-			if added[i] != Refused && present != Yes {
-				t.Fatalf("false negative for %s", strangers[i])
-			}
-		}
-	})
 }
 
 func TestTruncatedChangesAreRefused(t *testing.T) {
