@@ -40,7 +40,7 @@ func decodeFrameHeader(src []byte, salt uint32) (h frameHeader, ok bool) {
 		return h, false
 	}
 	h = frameHeader{le.Uint64(src[8:]), Position(le.Uint64(src[16:])), Position(le.Uint64(src[24:])), le.Uint32(src[4:])}
-	return h, true
+	return h, h.length == endOfSegment || h.start+Position(h.length) >= h.start
 }
 
 // zeros is never written to.
