@@ -3,6 +3,8 @@ package store
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
+	"slices"
 )
 
 // Keys are big-endian, so that they sort as their numbers do.
@@ -56,6 +58,10 @@ func parseMark(value []byte) (m Mark, err error) {
 		return m, ErrMalformed
 	}
 	_, err = binary.Decode(value[4:], be, &m)
+	// No store counts so far, and each of them must go on without wrapping round.
+	if max(m.Position, m.NextID, slices.Max(m.Generations[:])) > math.MaxInt64 {
+		return m, ErrMalformed
+	}
 	return m, err
 }
 
