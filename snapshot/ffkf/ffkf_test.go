@@ -12,14 +12,14 @@ import (
 	"github.com/ffkv/ffkv/filters"
 )
 
-func noError(t *testing.T, err error) {
+func noError(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func frozenBloom(t *testing.T, capacity int64, items int) *filters.View {
+func frozenBloom(t testing.TB, capacity int64, items int) *filters.View {
 	t.Helper()
 	f, err := filters.NewBloom(filters.BloomParams{ErrorRate: 0.01, Capacity: capacity, Expansion: 2, Seed: new(uint64(1))}, filters.NoLimit)
 	noError(t, err)
@@ -33,7 +33,7 @@ func frozenBloom(t *testing.T, capacity int64, items int) *filters.View {
 	return view
 }
 
-func dump(t *testing.T, view *filters.View) (chunks [][]byte) {
+func dump(t testing.TB, view *filters.View) (chunks [][]byte) {
 	t.Helper()
 	e := NewEncoder(view, 0xfedcba9876543210)
 	for i := range e.Pages() {

@@ -33,6 +33,8 @@ func (s *sequence) checkNext(p Page) error {
 		return p.checkFirst()
 	case p.Dump != s.previous.Dump:
 		return ErrOtherDump
+	case s.previous.last:
+		return fmt.Errorf("%w: got page %d, but the dump has ended", ErrOutOfOrder, p.Index)
 	case p.Index != s.count:
 		return fmt.Errorf("%w: got page %d, but page %d is next", ErrOutOfOrder, p.Index, s.count)
 	}
