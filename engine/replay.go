@@ -112,10 +112,15 @@ func (a *applier) applyToFilter(e entry) (fits bool, err error) {
 		return true, at.o.filter().Apply(&a.tx.batch, e.body)
 	case e.op == opCreate && at.o == nil:
 		builder, err := filters.NewBuilder(e.body, filters.NoLimit)
-		if err == nil {
-			a.tx.putFilter(at, builder.Filter())
+		if err != nil {
+			return true, err
 		}
-		return true, err
+		if err := filters.CheckRepeats(builder.Filter()); err != nil {
+			builder.Abandon()
+			return true, err
+		}
+		a.tx.putFilter(at, builder.Filter())
+		return true, nil
 	}
 	return false, nil
 }

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/ffkv/ffkv/snapshot/store"
+import (
+	"github.com/ffkv/ffkv/filters"
+	"github.com/ffkv/ffkv/snapshot/store"
+)
 
 // restorer fills an empty keyspace from a checkpoint. It is a [store.Loader].
 type restorer struct {
@@ -8,7 +11,7 @@ type restorer struct {
 	mark    *store.Mark        // nil if there is no checkpoint
 	waiting map[uint64]*object // for their bodies
 
-	id      uint64
+	filling *object // whose parts are coming
 	addPart func(part, value []byte) error
 }
 
@@ -25,11 +28,10 @@ func (r *restorer) Key(db int, k store.Key) error {
 	if !sound && (kind == Hash || kind == Set) {
 		fields, sound = packed(k.Small).count()
 	}
-	if !sound || k.Hash != e.seed.hash(k.Name) || r.waiting[k.Body] != nil {
+	at := new(spot)
+	if e.locate(at, db, k.Hash, k.Name); !sound || at.o != nil || k.Hash != e.seed.hash(k.Name) || r.waiting[k.Body] != nil {
 		return store.ErrMalformed
 	}
-	at := new(spot)
-	e.locate(at, db, k.Hash, k.Name)
 	r.tx.create(at, kind, len(k.Small))
 	at.o.setSmall(k.Small)
 	r.tx.schedule(at, Time(k.Deadline))
@@ -41,21 +43,35 @@ func (r *restorer) Key(db int, k store.Key) error {
 
 func (r *restorer) Part(id uint64, part, value []byte) error {
 	if o := r.waiting[id]; o != nil {
+		if err := r.checkFilled(); err != nil {
+			return err
+		}
 		if o.body = r.tx.engine.emptyBody(o.kind); o.body == nil {
 			return store.ErrMalformed
 		}
 		delete(r.waiting, id)
-		*o.body.identity(), r.id, r.addPart = bodyIdentity{id, true}, id, o.body.loader()
-	}
-	if id != r.id || r.addPart == nil {
+		*o.body.identity(), r.filling, r.addPart = bodyIdentity{id, true}, o, o.body.loader()
+	} else if r.filling == nil || id != r.filling.body.identity().id || len(part) == 0 { // The empty part sorts first.
 		return store.ErrMalformed
 	}
 	return r.addPart(part, value)
 }
 
+// checkFilled looks for what no single part shows, and would make an operation panic or hang.
+func (r *restorer) checkFilled() error {
+	switch o := r.filling; {
+	case o == nil || o.kind != Bloom && o.kind != Cuckoo:
+		return nil
+	case Kind(o.filter().Kind()) != o.kind:
+		return store.ErrMalformed
+	default:
+		return filters.CheckRepeats(o.filter())
+	}
+}
+
 func (r *restorer) Finish() error {
-	if len(r.waiting) > 0 {
+	if len(r.waiting) > 0 || r.mark != nil && r.mark.NextID == 0 {
 		return store.ErrMalformed
 	}
-	return nil
+	return r.checkFilled()
 }
