@@ -89,8 +89,8 @@ func decodeCuckoo(header []byte) (blueprint, error) {
 			return blueprint{}, malformed("Cuckoo table is out of range")
 		}
 		t := f.newTable(th.Shift, th.Width)
-		if !t.validCounters(th.CounterBytes) {
-			return blueprint{}, malformed("Cuckoo counters have the wrong size")
+		if !t.validCounters(th.CounterBytes) || th.Filled > t.slotCount() {
+			return blueprint{}, malformed("Cuckoo counters do not fit their table")
 		}
 		t.counters.total = th.Counted
 		t.filled, t.overflow = th.Filled, overflow{entries: th.Entries, stashed: uint64(th.Stashed), copies: th.Copies}

@@ -28,8 +28,7 @@ func exercise(t *testing.T, f Filter) (changes []byte, held [][]byte) {
 		note()
 		compact(cuckoo, &b, fuzzLimit, note)
 	}
-	// With no room to grow, there is no long forecast.
-	if s := f.Stats(&b, f.Bytes()); math.IsNaN(s.EstimatedRate + s.Fill) {
+	if s := f.Stats(&b, fuzzLimit); math.IsNaN(s.EstimatedRate + s.Fill) {
 		t.Fatalf("got %+v", s)
 	}
 	return changes, held
@@ -65,8 +64,8 @@ func recount(f *Cuckoo) {
 	}
 }
 
-func cuckooHeaderOf(capacity, buckets uint64, tables ...tableHeader) []byte {
-	header := appendPart(nil, cuckooHeader{KindCuckoo, 1, 0.01, capacity, buckets, 0, 2, 20, 2})
+func cuckooHeaderOf(buckets uint64, tables ...tableHeader) []byte {
+	header := appendPart(nil, cuckooHeader{KindCuckoo, 1, 0.01, 4, buckets, 0, 2, 20, 2})
 	for _, table := range tables {
 		header = appendPart(header, table)
 	}
@@ -84,12 +83,12 @@ func absurdHeaders() [][]byte {
 		slices.Concat(appendPart(nil, bloomHeader{KindBloom, 1, math.NaN(), 2, 0}), layer),
 		slices.Concat(windowed, appendPart(nil, windowHeader{most, 3, [2]uint16{1, 1}, [2]uint64{}}), layer, layer, layer),
 		slices.Concat(windowed, appendPart(nil, windowHeader{0, 0, [2]uint16{1, 1}, [2]uint64{most, most}}), layer, layer, layer),
-		cuckooHeaderOf(4, 1<<63, tableHeader{Width: 12}),
-		cuckooHeaderOf(4, 2, tableHeader{Width: 12}, tableHeader{Shift: 255, Width: 255}),
-		cuckooHeaderOf(4, 2, tableHeader{Width: 12, Cells: 1 << 60, Entries: 1 << 59}),
-		cuckooHeaderOf(4, 2, tableHeader{Width: 12, Filled: most}),
-		cuckooHeaderOf(4, 2, tableHeader{Width: 12, CounterBytes: 2, Counted: most}),
-		cuckooHeaderOf(4, 2, tableHeader{Width: 12, Cells: 4, Entries: 1, Copies: 1}),
+		cuckooHeaderOf(1<<63, tableHeader{Width: 12}),
+		cuckooHeaderOf(2, tableHeader{Width: 12}, tableHeader{Shift: 255, Width: 255}),
+		cuckooHeaderOf(2, tableHeader{Width: 12, Cells: 1 << 60, Entries: 1 << 59}),
+		cuckooHeaderOf(2, tableHeader{Width: 12, Filled: 0xff000affffffffff}),
+		cuckooHeaderOf(2, tableHeader{Width: 12, CounterBytes: 2, Counted: most}),
+		cuckooHeaderOf(2, tableHeader{Width: 12, Cells: 4, Entries: 1, Copies: 1}),
 	}
 }
 
