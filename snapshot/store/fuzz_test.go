@@ -43,7 +43,7 @@ func FuzzReader(f *testing.F) {
 	f.Add(mark.append(nil), name, bytes.Repeat([]byte{0xff}, 30))
 	f.Add(mark.append(nil), mark.appendKey(nil, 0, sectionBodies, most, []byte{0, 1}), []byte("page"))
 	f.Add(mark.append(nil), append(appendSpace(nil, 255, most), name[sectionSize-1:]...), []byte{3, 0, 0})
-	f.Add(slices.Concat([]byte{0xff, 0xff, 0xff, 0xff}, mark.append(nil)[4:]), name, []byte{})
+	f.Add(mark.append([]byte{0xff, 0xff, 0xff, 0xff}), name, []byte{})
 	for _, absurd := range []Mark{{Position: most}, {NextID: most}, {Generations: [Databases]uint64{15: most}}} {
 		f.Add(absurd.append(nil), name, []byte{})
 	}
