@@ -3,8 +3,11 @@ package engine
 import (
 	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"slices"
 	"testing"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/ffkv/ffkv/filters"
 	"github.com/ffkv/ffkv/snapshot/ffkf"
@@ -136,21 +139,30 @@ func (db testDB) exerciseRecovered() {
 // backupHeader is that of a backup with no time.
 var backupHeader = []byte{3, 8: 0}
 
-// sealed makes any stream the pages of a backup, with valid checksums and a valid digest.
-func sealed(t testing.TB, header, stream []byte) (pages [][]byte) {
-	w := ffkf.NewStreamWriter(header, func(page []byte) error {
-		pages = append(pages, slices.Clone(page))
-		return nil
-	})
-	w.Write(stream)
-	noError(t, w.Close())
+// sealed cuts any stream into pages of a size that no writer uses, with valid checksums and a valid digest.
+func sealed(header, stream []byte, size int) (pages [][]byte) {
+	le := binary.LittleEndian
+	payloads := slices.AppendSeq([][]byte{header}, slices.Chunk(stream, size))
+	for i, payload := range payloads {
+		page := append(le.AppendUint32(make([]byte, 8), uint32(i)), 0)
+		if i == len(payloads)-1 {
+			digest := xxh3.Hash128(slices.Concat(header, stream)).Bytes()
+			page[len(page)-1], payload = 1, slices.Concat(payload, digest[:])
+		}
+		page = append(page, payload...)
+		pages = append(pages, le.AppendUint32(page, crc32.Checksum(page, crc32.MakeTable(crc32.Castagnoli))))
+	}
 	return pages
+}
+
+func (db testDB) exportKey(key string) [][]byte {
+	return db.export(ExportOptions{Match: func(name []byte) bool { return string(name) == key }}, func() {})
 }
 
 // streamOf is what the backup of one key holds after its header.
 func (db testDB) streamOf(key string) (stream []byte) {
 	var verifier ffkf.Verifier
-	for _, data := range db.export(ExportOptions{Match: func(name []byte) bool { return string(name) == key }}, func() {}) {
+	for _, data := range db.exportKey(key) {
 		page, err := verifier.Add(data)
 		noError(db.t, err)
 		stream = append(stream, page.Payload()...)

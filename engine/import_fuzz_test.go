@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/binary"
 	"errors"
+	"io"
 	"math"
 	"runtime"
 	"slices"
@@ -15,6 +16,9 @@ import (
 func sourceOf(pages [][]byte) ffkf.Source {
 	var verifier ffkf.Verifier
 	return func() (p ffkf.Page, err error) {
+		if len(pages) == 0 {
+			return p, io.ErrUnexpectedEOF
+		}
 		p, err = verifier.Add(pages[0])
 		pages = pages[1:]
 		return p, err
@@ -23,20 +27,25 @@ func sourceOf(pages [][]byte) ffkf.Source {
 
 // mendDigest gives the stream of one key its value's digest, if the value can be read.
 func mendDigest(t *testing.T, stream []byte) []byte {
-	pages := sourceOf(sealed(t, backupHeader, stream))
+	const tail = 8 + 1 // The digest, and the end of the keys.
+	if len(stream) <= tail {
+		return stream
+	}
+	pages := sourceOf(sealed(backupHeader, stream, len(stream)))
 	first, err := pages()
 	noError(t, err)
 	r := backup.NewReader(first, pages)
-	if k, found := r.Key(); found && len(stream) > 9 {
+	if k, found := r.Key(); found {
 		if o := new(Engine).readValue(r, k, fuzzLimit); o != nil {
 			defer o.release()
-			return append(binary.LittleEndian.AppendUint64(slices.Clone(stream[:len(stream)-9]), newLooseKey(0, o, Never).digest), 0)
+			return append(binary.LittleEndian.AppendUint64(slices.Clone(stream[:len(stream)-tail]), newLooseKey(0, o, Never).digest), 0)
 		}
 	}
 	return stream
 }
 
 // An import and Inspect agree on a backup, and what is imported works and is exported as it came.
+// With a page size of 0, the header and the stream are two pages as they stand.
 func FuzzImport(f *testing.F) {
 	db := openWith(f, fuzzOptions())
 	db.fillEachType()
@@ -44,6 +53,8 @@ func FuzzImport(f *testing.F) {
 	for _, name := range db.names() {
 		if name.Name != "mapped" { // Mutating its zeros would take most of the time.
 			streams = append(streams, db.streamOf(name.Name))
+			pages := db.exportKey(name.Name)
+			f.Add(pages[0], pages[1], uint8(0), uint8(Restore), false)
 		}
 	}
 	hash, most := db.streamOf("hash"), binary.AppendUvarint(nil, math.MaxInt64)
@@ -59,17 +70,20 @@ func FuzzImport(f *testing.F) {
 		key(Bloom, appendBytes(nil, db.absurdHeader("bloom", bloomLines, 1<<24))),
 		slices.Concat([]byte{byte(Cuckoo)}, db.streamOf("bloom")[1:]),
 	) {
-		f.Add(backupHeader, stream, uint8(len(stream)), true)
+		f.Add(backupHeader, stream, uint8(7), uint8(len(stream)), true)
 	}
-	f.Add([]byte{3}, hash, uint8(Restore), false)
-	f.Add([]byte{3, 255, 255, 255, 255, 255, 255, 255, 255}, hash, uint8(Restore), false)
+	f.Add([]byte{3}, hash, uint8(1), uint8(Restore), false)
+	f.Add([]byte{3, 255, 255, 255, 255, 255, 255, 255, 255}, hash, uint8(255), uint8(Restore), false)
 	noError(f, db.Close())
 
-	f.Fuzz(func(t *testing.T, header, stream []byte, choice uint8, mend bool) {
+	f.Fuzz(func(t *testing.T, header, stream []byte, pageSize, choice uint8, mend bool) {
 		if mend {
 			stream = mendDigest(t, stream)
 		}
-		pages, mode := sealed(t, header, stream), ImportMode(choice)%(Restore+1)
+		pages, mode := [][]byte{header, stream}, ImportMode(choice)%(Restore+1)
+		if pageSize > 0 {
+			pages = sealed(header, stream, int(pageSize))
+		}
 		withFilled(t, func(*Engine) error { return nil }, func(db testDB) {
 			var described []KeyInfo
 			var before, after runtime.MemStats

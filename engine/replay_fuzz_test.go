@@ -128,7 +128,7 @@ func FuzzReplay(f *testing.F) {
 			defer a.finish()
 			e.epoch = 1
 			noError(t, a.apply(base))
-			for _, page := range sealed(t, backupHeader, staged) {
+			for _, page := range sealed(backupHeader, staged, 100) {
 				_ = a.applyEntry(entry{op: opStage, key: ticket, body: page}) // An install then fails.
 			}
 			err := a.applyWithinLimit(record)
