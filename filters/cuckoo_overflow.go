@@ -50,7 +50,7 @@ func cellsFor(n uint64) uint64 {
 		return 0
 	}
 	cells := uint64(minOverflowCells)
-	for 4*n > 3*cells {
+	for n = min(n, MaxBytes); 4*n > 3*cells; { // More fit no filter, and would wrap round.
 		cells *= 2
 	}
 	return cells

@@ -73,8 +73,12 @@ func (p CuckooParams) RateForFingerprint(bytes int64) (float64, error) {
 // part of the error rate even with every slot taken.
 func (f *Cuckoo) nextWidth() (uint8, error) {
 	need := float64(2*f.bucketSize) / subFilterRate(f.rate, firstShare(firstTableShare, f.expansion), len(f.tables))
-	for width := uint8(minWidth); width <= maxWidth; width++ {
-		if core := f.coreWidth(width); width >= core && fingerprints(core, width) >= need {
+	width := uint8(minWidth)
+	if len(f.tables) > 0 {
+		width = f.newest().width // An imported table may be wider than it need be.
+	}
+	for ; width <= maxWidth; width++ {
+		if fingerprints(f.coreWidth(width), width) >= need {
 			return width, nil
 		}
 	}

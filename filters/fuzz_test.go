@@ -89,6 +89,7 @@ func absurdHeaders() [][]byte {
 		cuckooHeaderOf(2, tableHeader{Width: 12, Filled: 0xff000affffffffff}),
 		cuckooHeaderOf(2, tableHeader{Width: 12, CounterBytes: 2, Counted: most}),
 		cuckooHeaderOf(2, tableHeader{Width: 12, Cells: 4, Entries: 1, Copies: 1}),
+		cuckooHeaderOf(2, tableHeader{Width: 12}, tableHeader{Width: maxWidth}),
 	}
 }
 
@@ -199,4 +200,14 @@ func FuzzApply(f *testing.F) {
 			exercise(t, filter)
 		}
 	})
+}
+
+// Recovery takes the count of filled slots on trust.
+func TestStatsEndWhenTheCountOfSlotsIsWrong(t *testing.T) {
+	var b Batch
+	f := newCuckoo(t, cuckooParams(1000, 2, 2), NoLimit)
+	f.Add(&b, strangers[:1], NoLimit)
+	f.tables[0].filled = 0
+	f.Delete(&b, strangers[:1])
+	f.Stats(&b, 64<<20)
 }

@@ -95,7 +95,8 @@ func FuzzSession(f *testing.F) {
 
 		var parser resp.Parser
 		for err := error(nil); len(stream) > 0 && err == nil; {
-			n := copy(parser.Space(), stream)
+			space, _ := parser.Space() // Nothing is asked.
+			n := copy(space, stream)
 			var commands []resp.Command
 			commands, err = parser.Parse(n)
 			for stream = stream[n:]; len(commands) > 0 && !s.ended(); {

@@ -73,6 +73,9 @@ func FuzzSegments(f *testing.F) {
 	f.Add(sound[0], sound[1], uint64(0), false)
 	f.Add(sound[1], []byte{}, second, false)
 	f.Add(sound[0], sound[1], uint64(math.MaxInt64), false)
+	full := slices.Clone(sound[1][:frame+frameHeaderSize+1+len("last")])
+	le.PutUint64(full[size:], uint64(len(full)))
+	f.Add(full, []byte{}, second, true)
 	// The version, the header's numbers, the first frame's numbers, and its first record's length.
 	for _, offset := range []int{4, start, size, frame + 8, frame + 16, frame + 24, frame + frameHeaderSize} {
 		for _, absurd := range []uint64{0, 1 << 40, 1 << 63, math.MaxUint64 - 1, math.MaxUint64} {

@@ -137,6 +137,9 @@ func scan(s segment, data []byte, from Position, apply func([]byte) error) (scan
 			crc32.Checksum(rest[:h.length], castagnoli) != h.payloadCRC {
 			return at, nil
 		}
+		if uint64(len(rest))-h.length < frameHeaderSize {
+			return at, s.damage(at.offset, "frame leaves no room to end its segment")
+		}
 		if err := applyRecords(rest[:h.length], h.start, from, apply); err != nil {
 			return at, s.damage(at.offset, err.Error())
 		}
