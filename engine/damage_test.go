@@ -100,6 +100,9 @@ func TestDamageToEachFileGivesTheRightDataOrARefusal(t *testing.T) {
 				}
 				harm("is deleted", func(disk *simdisk.Disk) { noError(t, disk.Remove(file)) }, append(culprits, "the log is missing")...)
 				for i, offset := range places(data) {
+					if i%stride() != 0 {
+						continue
+					}
 					flipped := slices.Clone(data)
 					flipped[offset] ^= 1 << (i % 8)
 					harm(fmt.Sprint("has a flip at ", offset), func(disk *simdisk.Disk) { overwrite(t, disk, file, flipped) }, culprits...)

@@ -61,7 +61,7 @@ func requireRecovery(t *testing.T, left remains, seed uint64) {
 func inTurn(t *testing.T, run func(n uint64) (reached bool)) {
 	n := uint64(0)
 	for run(n) {
-		n++
+		n += uint64(stride())
 	}
 	if t.Logf("%d operations", n); n < 10 {
 		t.Error("that is too few")

@@ -20,13 +20,21 @@ var (
 
 const crashesPerSeed = 50
 
+// stride thins the cases out under -short, which is for the race detector.
+func stride() int {
+	if testing.Short() {
+		return 5
+	}
+	return 1
+}
+
 // Each seed is a chain of lives on one disk. It fixes their settings, commands, crash
 // points and damage, but not how the goroutines interleave.
 func TestCrashSimulation(t *testing.T) {
 	held := filters.HeldBytes()
 	var kills, duringRecovery atomic.Int64
 	t.Run("seed", func(t *testing.T) {
-		for i := range uint64((*crashCount + crashesPerSeed - 1) / crashesPerSeed) {
+		for i := range uint64((*crashCount/stride() + crashesPerSeed - 1) / crashesPerSeed) {
 			t.Run(fmt.Sprint(*firstSeed+i), func(t *testing.T) {
 				t.Parallel()
 				random, left := rand.New(rand.NewPCG(*firstSeed+i, 0)), freshRemains()

@@ -209,5 +209,7 @@ func TestStatsEndWhenTheCountOfSlotsIsWrong(t *testing.T) {
 	f.Add(&b, strangers[:1], NoLimit)
 	f.tables[0].filled = 0
 	f.Delete(&b, strangers[:1])
-	f.Stats(&b, 64<<20)
+	if stats := f.Stats(&b, 64<<20); stats.Bytes != f.Bytes() {
+		t.Errorf("got %+v", stats)
+	}
 }

@@ -113,7 +113,7 @@ func TestDiskFillsUnderARunningDaemon(t *testing.T) {
 			}
 			requireAll()
 			noError(t, c.Del(t.Context(), "a").Err())
-			succeed(t, []string{"-p", d.port()}, "backup", t.TempDir()+"/backup")
+			succeed(t, d.flags(), "backup", t.TempDir()+"/backup")
 
 			for _, signal := range []os.Signal{os.Kill, syscall.SIGTERM} {
 				d.stop(signal)

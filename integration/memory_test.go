@@ -205,7 +205,7 @@ func TestTransfersCountAgainstTheLimit(t *testing.T) {
 func TestRestoreThatDoesNotFitIsRefusedWhole(t *testing.T) {
 	source, file := start(t), t.TempDir()+"/backup"
 	noError(t, send(t, source.client(3), forEach(words("k", 0, 200), "SET", strings.Repeat("v", 1<<20))...))
-	succeed(t, []string{"-p", source.port()}, "backup", file)
+	succeed(t, source.flags(), "backup", file)
 	d := start(t, "--max-memory", fmt.Sprint(memoryLimit))
 	if got := run(t, "ffkv-cli", "-p", d.port(), "restore", file); !strings.Contains(got.stderr, "max_memory") || d.client(3).DBSize(t.Context()).Val() != 0 {
 		t.Errorf("got %+v", got)

@@ -78,7 +78,7 @@ func TestReplyPastItsLimitIsAnErrorAndLosesNothing(t *testing.T) {
 	s := newTestSession(t, engine.Options{})
 	s.server.limits.ReplyBytes = 10_000
 	big, half := strings.Repeat("v", 10_001), strings.Repeat("v", 6000)
-	s.say("SET big "+big, "SET half "+half, "HSET h a "+half+" b "+half, "SADD s a"+half+" b"+half)
+	s.say("SET big "+big, "SET half "+half, "HSET h a "+half+" b "+half, "SADD s a"+half+" b"+half, "SADD one "+big)
 	const refusal = "-ERR a reply is limited to 9.8 KiB (max_reply_bytes)"
 	for _, command := range []string{"GET big", "GETDEL big", "GETSET big v", "SET big v GET", "GETEX big EX 1", "MGET half half", "HGETALL h", "SMEMBERS s"} {
 		if got := s.say(command, "STRLEN big", "TTL big"); got != refusal+" :10001 :-1" {
@@ -88,7 +88,7 @@ func TestReplyPastItsLimitIsAnErrorAndLosesNothing(t *testing.T) {
 	for pipeline, want := range map[string]string{
 		"HGET h a,HGET h b,HGET h c":        "$6000 half $6000 half $-1",
 		"MULTI,GET half,GET half,PING,EXEC": "+OK +QUEUED +QUEUED +QUEUED *3 $6000 half " + refusal + " +PONG",
-		"SPOP s 2":                          "*2 $6001 ahalf $6001 bhalf",
+		"SPOP one":                          "$10001 half" + big[len(half):],
 	} {
 		if got := strings.ReplaceAll(s.say(strings.Split(pipeline, ",")...), half, "half"); got != want {
 			t.Errorf("%s: got %.200q", pipeline, got)
