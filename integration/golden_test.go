@@ -145,10 +145,13 @@ func TestWriteGoldenFiles(t *testing.T) {
 			fmt.Fprintf(&answers, "%s => %s\n", query, answer(t, c, query))
 		}
 	}
-	for page, err := c.CFScanDump(t.Context(), "stored:cuckoo", 0).Result(); page.Iter != 0; {
+	for iterator := int64(0); ; {
+		page, err := c.CFScanDump(t.Context(), "stored:cuckoo", iterator).Result()
+		if noError(t, err); page.Iter == 0 {
+			break
+		}
 		fmt.Fprintln(&chunks, page.Iter, page.Data)
-		page, err = c.CFScanDump(t.Context(), "stored:cuckoo", page.Iter).Result()
-		noError(t, err)
+		iterator = page.Iter
 	}
 	d.stop(os.Kill)
 	noError(t, os.WriteFile(set+"/answers.txt", []byte(answers.String()), 0o600))

@@ -79,7 +79,7 @@ func (c *soakClient) command() []string {
 		{"INCR", c.key("counter", 100)}, {"SCAN", "0"},
 	}
 	if c.random.IntN(200) == 0 {
-		all = [][]string{{"DEL", c.key("bloom", 20), c.key("cuckoo", 20)}, {"COPY", c.key("hash", 20), c.key("hash", 20) + "0", "REPLACE"}}
+		all = [][]string{{"DEL", c.key("bloom", 20), c.key("cuckoo", 20)}, {"COPY", c.key("hash", 20), c.key("copy", 5), "REPLACE"}}
 	}
 	return all[c.random.IntN(len(all))]
 }
@@ -93,7 +93,9 @@ func (c *soakClient) pipeline(pause time.Duration, commands ...[]string) (last r
 	for i := 0; i < len(commands) && err == nil; c.calls.Add(1) {
 		time.Sleep(pause)
 		if last, err = c.Receive(); err == nil && last.Type != resp.Push {
-			err, i = last.Err(), i+1
+			if err, i = last.Err(), i+1; err != nil && err.Error() == "ERR not found" { // So says CF.DEL of a missing key.
+				err = nil
+			}
 		}
 	}
 	return last, err

@@ -115,21 +115,25 @@ func (d *Disk) open(kind Kind, name string, truncate bool) (vfs.File, error) {
 	return f, nil
 }
 
-// Create implements [vfs.FS], as do the methods that follow.
+// Create implements [vfs.FS].
 func (d *Disk) Create(name string, _ vfs.DiskWriteCategory) (vfs.File, error) {
 	return d.open(Create, name, true)
 }
 
+// OpenReadWrite implements [vfs.FS].
 func (d *Disk) OpenReadWrite(name string, _ vfs.DiskWriteCategory, _ ...vfs.OpenOption) (vfs.File, error) {
 	return d.open(Create, name, false)
 }
 
+// Open implements [vfs.FS].
 func (d *Disk) Open(name string, _ ...vfs.OpenOption) (vfs.File, error) {
 	return d.open(Read, name, false)
 }
 
+// OpenDir implements [vfs.FS].
 func (d *Disk) OpenDir(name string) (vfs.File, error) { return d.Open(name) }
 
+// Link implements [vfs.FS].
 func (d *Disk) Link(from, to string) error {
 	return d.do(Rename, to, func() error {
 		n, err := d.find(from)
@@ -140,6 +144,7 @@ func (d *Disk) Link(from, to string) error {
 	})
 }
 
+// Rename implements [vfs.FS].
 func (d *Disk) Rename(from, to string) error {
 	return d.do(Rename, to, func() error {
 		n, err := d.find(from)
@@ -155,6 +160,7 @@ func (d *Disk) Rename(from, to string) error {
 	})
 }
 
+// Remove implements [vfs.FS].
 func (d *Disk) Remove(name string) error {
 	return d.do(Remove, name, func() error {
 		if _, err := d.find(name); err != nil {
@@ -164,6 +170,7 @@ func (d *Disk) Remove(name string) error {
 	})
 }
 
+// RemoveAll implements [vfs.FS].
 func (d *Disk) RemoveAll(name string) error {
 	if err := d.Remove(name); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -171,6 +178,7 @@ func (d *Disk) RemoveAll(name string) error {
 	return nil
 }
 
+// MkdirAll implements [vfs.FS].
 func (d *Disk) MkdirAll(name string, _ fs.FileMode) error {
 	return d.do(Create, name, func() error {
 		dir := d.root
@@ -188,6 +196,7 @@ type unlocker func() error
 
 func (unlock unlocker) Close() error { return unlock() }
 
+// Lock implements [vfs.FS].
 func (d *Disk) Lock(name string) (io.Closer, error) {
 	if _, err := d.open(Create, name, false); err != nil {
 		return nil, err
@@ -206,6 +215,7 @@ func (d *Disk) Lock(name string) (io.Closer, error) {
 	}), nil
 }
 
+// List implements [vfs.FS].
 func (d *Disk) List(name string) (names []string, err error) {
 	err = d.do(Read, name, func() error {
 		dir, err := d.find(name)
@@ -217,6 +227,7 @@ func (d *Disk) List(name string) (names []string, err error) {
 	return names, err
 }
 
+// Stat implements [vfs.FS].
 func (d *Disk) Stat(name string) (info vfs.FileInfo, err error) {
 	err = d.do(Read, name, func() error {
 		n, err := d.find(name)
@@ -228,11 +239,19 @@ func (d *Disk) Stat(name string) (info vfs.FileInfo, err error) {
 	return info, err
 }
 
+// ReuseForWrite implements [vfs.FS].
 func (*Disk) ReuseForWrite(string, string, vfs.DiskWriteCategory) (vfs.File, error) {
 	return nil, errors.ErrUnsupported
 }
 
-func (*Disk) PathBase(name string) string     { return path.Base(name) }
+// PathBase implements [vfs.FS].
+func (*Disk) PathBase(name string) string { return path.Base(name) }
+
+// PathJoin implements [vfs.FS].
 func (*Disk) PathJoin(parts ...string) string { return path.Join(parts...) }
-func (*Disk) PathDir(name string) string      { return path.Dir(name) }
-func (*Disk) Unwrap() vfs.FS                  { return nil }
+
+// PathDir implements [vfs.FS].
+func (*Disk) PathDir(name string) string { return path.Dir(name) }
+
+// Unwrap implements [vfs.FS].
+func (*Disk) Unwrap() vfs.FS { return nil }
