@@ -87,28 +87,28 @@ func TestGoldenFilesOpenWhole(t *testing.T) {
 
 // goldenScript uses every type in its small and its large form, and every kind of change. An @ starts each key.
 func goldenScript() (writes, queries []string) {
-	list := func(from, to int) string { return strings.Join(words("", 0, to)[from:], " ") }
+	list := func(n int) string { return strings.Join(words("", 0, n), " ") }
 	writes = []string{
-		"BF.RESERVE @bloom 0.01 50 SEED 1", "BF.MADD @bloom " + list(0, 300), "BF.MERGE @merged @bloom", "BF.ADD @merged one",
-		"BF.RESERVE @pages 0.0001 5000", "BF.MADD @pages " + list(0, 20),
-		"BF.RESERVE @window 0.01 50 WINDOW 2000000000", "BF.MADD @window " + list(0, 100), "BF.INSERT @rotated WINDOW 1 ITEMS a",
-		"CF.RESERVE @cuckoo 40", "CF.INSERT @cuckoo ITEMS " + list(0, 300), "CF.INSERT @cuckoo ITEMS " + list(0, 300), "CF.ADD @cuckoo 1", "CF.DEL @cuckoo 2",
-		"CF.RESERVE @compacted 40", "CF.INSERT @compacted ITEMS " + list(0, 60),
+		"BF.RESERVE @bloom 0.01 50 SEED 1", "BF.MADD @bloom " + list(300), "BF.MERGE @merged @bloom", "BF.ADD @merged one",
+		"BF.RESERVE @pages 0.0001 5000", "BF.MADD @pages " + list(20),
+		"BF.RESERVE @window 0.01 50 WINDOW 2000000000", "BF.MADD @window " + list(100), "BF.INSERT @rotated WINDOW 1 ITEMS a",
+		"CF.RESERVE @cuckoo 40", "CF.INSERT @cuckoo ITEMS " + list(300), "CF.INSERT @cuckoo ITEMS " + list(300), "CF.ADD @cuckoo 1", "CF.DEL @cuckoo 2",
+		"CF.RESERVE @compacted 40", "CF.INSERT @compacted ITEMS " + list(60),
 	}
 	for i := 5; i < 60; i++ {
 		writes = append(writes, fmt.Sprint("CF.DEL @compacted ", i))
 	}
 	writes = append(writes, "CF.COMPACT @compacted",
 		"SET @string héllo", "APPEND @string !", "PEXPIREAT @string 7258118400000", "SET @long "+strings.Repeat("long", 9000), "APPEND @long end",
-		"HSET @hash a 1 b 2 c 3", "HDEL @hash b", "HSET @fields "+list(0, 300), "HDEL @fields 0",
-		"SADD @set a b c", "SREM @set b", "SADD @members "+list(0, 200), "SREM @members 0",
+		"HSET @hash a 1 b 2 c 3", "HDEL @hash b", "HSET @fields "+list(300), "HDEL @fields 0",
+		"SADD @set a b c", "SREM @set b", "SADD @members "+list(200), "SREM @members 0",
 		"SET @gone v", "DEL @gone", "SET @old v", "RENAME @old @renamed",
 		"SELECT 3", "SET @flushed v", "FLUSHDB", "SELECT 0", "COPY @fields @copy DB 15")
 	queries = []string{
-		"BF.MEXISTS @bloom " + list(0, 600), "BF.CARD @bloom", "BF.MEXISTS @merged one " + list(0, 300), "BF.MEXISTS @pages " + list(0, 40),
-		"BF.MEXISTS @window " + list(0, 100), "TYPE @rotated", "CF.MEXISTS @cuckoo " + list(0, 600), "CF.COUNT @cuckoo 1", "CF.COUNT @cuckoo 2", "CF.MEXISTS @compacted " + list(0, 10),
-		"GET @string", "PEXPIRETIME @string", "GET @long", "HGETALL @hash", "HLEN @fields", "HMGET @fields " + list(0, 300),
-		"SMEMBERS @set", "SCARD @members", "SMISMEMBER @members " + list(0, 201), "MGET @gone @old @renamed", "DBSIZE",
+		"BF.MEXISTS @bloom " + list(600), "BF.CARD @bloom", "BF.MEXISTS @merged one " + list(300), "BF.MEXISTS @pages " + list(40),
+		"BF.MEXISTS @window " + list(100), "TYPE @rotated", "CF.MEXISTS @cuckoo " + list(600), "CF.COUNT @cuckoo 1", "CF.COUNT @cuckoo 2", "CF.MEXISTS @compacted " + list(10),
+		"GET @string", "PEXPIRETIME @string", "GET @long", "HGETALL @hash", "HLEN @fields", "HMGET @fields " + list(300),
+		"SMEMBERS @set", "SCARD @members", "SMISMEMBER @members " + list(201), "MGET @gone @old @renamed", "DBSIZE",
 		"SELECT 3", "DBSIZE", "SELECT 15", "HLEN @copy", "DBSIZE", "SELECT 0",
 	}
 	return writes, queries
