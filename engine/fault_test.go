@@ -136,7 +136,7 @@ func TestDiskFillsAtEachFileOperation(t *testing.T) {
 			return nil
 		}
 		l.finally = func() error {
-			if n%3 == 0 {
+			if n%3 == 0 && seen.Load() > n {
 				l.crash()
 			}
 			return nil
@@ -147,6 +147,7 @@ func TestDiskFillsAtEachFileOperation(t *testing.T) {
 			return false
 		}
 
+		left.disk.Squeeze(true) // A background job may have been about to.
 		restarted := faultyLife(left, 4, Strict)
 		restarted.units, restarted.tolerate, restarted.finally = 10, l.tolerate, func() error {
 			if err := restarted.set(1); !errors.Is(err, ErrDiskFull) {
@@ -200,7 +201,7 @@ func TestLastingFailureIsNoBusyLoop(t *testing.T) {
 			eventually(t, "something failed", func() bool { return failures.Load() > 0 })
 			before, started := failures.Load(), time.Now()
 			time.Sleep(time.Second)
-			if rate := float64(failures.Load()-before) / time.Since(started).Seconds(); rate > 30 {
+			if rate := float64(failures.Load()-before) / time.Since(started).Seconds(); rate > map[bool]float64{true: 4, false: 30}[name == "checkpoints"] {
 				t.Errorf("there were %.0f attempts a second", rate)
 			}
 			mended.Store(true)

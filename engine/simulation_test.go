@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -66,6 +67,32 @@ func TestCrashSimulation(t *testing.T) {
 	t.Logf("%d of the losses of power came during recovery, and there were %d kills besides", duringRecovery.Load(), kills.Load())
 	if leaked := int64(filters.HeldBytes() - held); leaked != 0 {
 		t.Errorf("%d bytes of filters were never released", leaked)
+	}
+}
+
+// A start is a small part of a life, and has steps that must be in just the right order.
+func TestPowerLossAtEachOperationOfAStart(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, start := range []remains{freshRemains(), usedRemains(t)} {
+		var mu sync.Mutex
+		var crashes []remains
+		l := faultyLife(start, 0, Strict)
+		l.units, l.meddle = 0, func(op simdisk.Op) error {
+			mu.Lock()
+			defer mu.Unlock()
+			for i := 0; i < 10 && op.Kind == simdisk.Sync; i += stride() {
+				crashes = append(crashes, l.from.afterPowerLoss(random))
+			}
+			return nil
+		}
+		_, err := l.live()
+		noError(t, err)
+		for _, left := range crashes {
+			next := faultyLife(left, 0, Strict)
+			next.units = 0
+			_, err := next.live()
+			noError(t, err)
+		}
 	}
 }
 

@@ -80,7 +80,9 @@ func TestSyncedGroupsOfADeferredLogAreNoTornTail(t *testing.T) {
 func TestFramesBeyondADroppedTailNeverComeBack(t *testing.T) {
 	fs := newFS(t)
 	l, _ := open(t, options(fs))
-	for _, record := range []string{"kept", "torn", "late"} {
+	commit(t, l, "kept")
+	noError(t, l.Sync()) // Or the next start would write a frame of its own, and shift those that follow.
+	for _, record := range []string{"torn", "late"} {
 		noError(t, l.writeFrame(append(append(make([]byte, frameHeaderSize), 4), record...)))
 	}
 	noError(t, l.syncWritten())

@@ -107,3 +107,15 @@ func TestAStrayKeyIsMalformed(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestChangesAreNotLaidOverAnotherState(t *testing.T) {
+	opts, nothing := Options{FS: vfs.NewMem(), Dir: "/store", Logger: hclog.NewNullLogger()}, func(*Checkpoint, int) error { return nil }
+	if err := New(opts, Mark{Position: 1}).Write(Mark{Position: 2}, nothing); err == nil {
+		t.Error("an empty store passed for the one that was loaded")
+	}
+	s := New(opts, Mark{})
+	noError(t, errors.Join(s.Write(Mark{Position: 1}, nothing), s.Close()))
+	if err := New(opts, Mark{Position: 2}).Write(Mark{Position: 3}, nothing); err == nil {
+		t.Error("an older store passed for the one that was loaded")
+	}
+}
