@@ -27,17 +27,18 @@ type admission struct {
 	credit   int
 	// reserved is memory, and promised is room in the log.
 	reserved, promised int64
-	added              bool // data, since the session last waited
+	// Since the session last waited: it has added data, and has had to copy pages for a checkpoint with little room.
+	added, crowded bool
 }
 
-// Admit decides at once for several writes, of so many words and bytes in all, so
-// that a limit does not refuse some and let others pass. Only what takes more than its
-// words, such as a filter or a copy, can still be refused, and only when no headroom is left.
-func (tx *Tx) Admit(words, bytes int) error {
+// Admit decides at once for several writes, of so many words and bytes in all and with copies of
+// so many more, so that a limit does not refuse some and let others pass. Only what takes
+// more than that, such as a new filter, can still be refused, if it does not fit the headroom either.
+func (tx *Tx) Admit(words, bytes, copied int) error {
 	size := bytes + words*keyOverhead/2
-	err := tx.admit(size, size)
+	err := tx.admit(size+copied, size)
 	if err == nil {
-		tx.admitted, tx.credit = true, tx.credit+size
+		tx.admitted, tx.credit = true, tx.credit+size+copied
 	}
 	return err
 }
@@ -59,10 +60,10 @@ func (tx *Tx) admit(grows, logs int) error {
 	if tx.admitted {
 		floor = 0
 	} else if d.low.Load() {
-		return d.errLow
+		return d.refuse()
 	}
 	if !tx.admitRecord(logs, floor) {
-		return d.errLow
+		return d.refuse()
 	}
 	return tx.admitMemory(grows, 2*(len(tx.record)+logs)) // The record is copied into the log's buffer.
 }
@@ -91,10 +92,13 @@ func (tx *Tx) admitMemory(grows, meanwhile int) error {
 
 func (tx *Tx) memoryUse() memory.Use {
 	if tx.admitted {
-		return memory.Work
+		return memory.Promised
 	}
 	return memory.Data
 }
+
+// AdmitDeletes is for a [Session.RunAll] that may delete some keys or set their deadlines. Run does so for its own.
+func (tx *Tx) AdmitDeletes(keys [][]byte) error { return tx.admitRemoval(loggedSize(keys) + 1) }
 
 // admitRemoval comes before a change that adds no data. Only a disk with no space at all refuses it.
 func (tx *Tx) admitRemoval(logs int) error {

@@ -87,6 +87,11 @@ func (e *Engine) checkpointInBackground() {
 		select {
 		case <-e.quit:
 			return
+		case <-d.reclaimable:
+			e.checkpointing.Lock()
+			e.reclaim()
+			e.checkpointing.Unlock()
+			continue
 		case <-ticker.C:
 		case <-d.wake:
 			if d.overdue(d.log.End()) < 0 {
@@ -107,8 +112,7 @@ func (e *Engine) checkpointInBackground() {
 
 func (e *Engine) checkpoint() error {
 	d, started := e.disk, time.Now()
-	defer e.lookAtDisk()
-	defer d.store.Reclaim(e.quit) // It comes last, when the log has given its space back.
+	defer e.reclaim() // It comes last, when the log has given its space back.
 	// Set ahead of the work, so that a failure is not retried at once.
 	if d.begun.Store(int64(d.log.End())); d.unsaved() == 0 {
 		return nil
@@ -119,18 +123,28 @@ func (e *Engine) checkpoint() error {
 	}
 	c := e.cut()
 	d.begun.Store(int64(c.mark.Position)) // The cut may have waited for a large import.
+	d.storing.Store(true)
 	// The log must reach the stored position after any crash, or the records
 	// that follow a restart would fall before it and never be replayed.
 	err := d.log.Sync()
 	if err == nil {
 		err = d.store.Write(c.mark, c.write)
 	}
-	if c.finish(err == nil); err != nil {
+	c.finish(err == nil)
+	if d.storing.Store(false); err != nil {
 		return fmt.Errorf("checkpoint failed: %w", err)
 	}
 	d.checkpointed.Store(c.mark.Position)
 	e.opts.Logger.Info("checkpoint", "keys", c.keys, "took", time.Since(started).Round(time.Millisecond))
 	return d.log.Discard(wal.Position(c.mark.Position))
+}
+
+// reclaim does one step, so that checkpoints get their turn between the others.
+func (e *Engine) reclaim() {
+	if d := e.disk; d.store.Reclaim(d.need()) {
+		signal(d.reclaimable)
+	}
+	e.lookAtDisk()
 }
 
 // mark needs the keyspace to itself.

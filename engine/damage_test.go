@@ -161,12 +161,14 @@ func TestDamageUnderARunningEngineIsReportedAndLeavesItsDataToBackUp(t *testing.
 			noError(t, err)
 		}
 	}
+	_ = db.disk.refuse() // It has the store rewritten, which reads every table.
 	var err error
-	for i := 0; i < 200 && err == nil; i++ {
-		db.add(filters.KindBloom, "", numbered(fmt.Sprint(i), 300))
+	eventually(t, "a checkpoint failed", func() bool {
+		db.add(filters.KindBloom, "", numbered(fmt.Sprint(db.disk.log.End()), 1))
 		err = db.Checkpoint()
-	}
-	if err == nil || !strings.Contains(err.Error(), ".sst is damaged") || fatal.Load() {
+		return err != nil
+	})
+	if !strings.Contains(err.Error(), ".sst is damaged") || fatal.Load() {
 		t.Fatalf("got %v", err)
 	}
 	db.requirePresent(filters.KindBloom, "", numbered("item", 10_000))

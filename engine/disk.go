@@ -21,14 +21,17 @@ type disk struct {
 
 	checkpointed atomic.Uint64 // the position of the last checkpoint
 	// The next starts when the log has grown from begun by the threshold, or by what is affordable.
-	begun, affordable atomic.Int64
-	threshold         int64
-	wake, pressed     chan struct{}
+	begun, affordable          atomic.Int64
+	threshold                  int64
+	wake, pressed, reclaimable chan struct{}
+
+	storing atomic.Bool // a checkpoint is reading the keys
 
 	looking sync.Mutex
 	floor   int64 // of free space
 	low     atomic.Bool
 	errLow  error
+	starved atomic.Int64 // above zero for a while after a refusal
 	// promised is the size of the large records that have been admitted, and are yet to be appended.
 	promised atomic.Int64
 }
@@ -42,14 +45,14 @@ func (d *disk) unsaved() uint64 {
 func (d *disk) append(record []byte) wal.Position {
 	pos := d.log.Append(record)
 	if d.overdue(pos) >= 0 {
-		d.wakeUp()
+		signal(d.wake)
 	}
 	return pos
 }
 
-func (d *disk) wakeUp() {
+func signal(c chan<- struct{}) {
 	select {
-	case d.wake <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
@@ -61,7 +64,7 @@ func (e *Engine) openDisk() (err error) {
 	if e.opts.MustExist && layoutOf(e.opts).isEmpty() {
 		return fmt.Errorf("%s: %w", e.opts.Dir, ErrNoData)
 	}
-	d := &disk{threshold: int64(e.opts.CheckpointWALBytes), wake: make(chan struct{}, 1), pressed: make(chan struct{})}
+	d := &disk{threshold: int64(e.opts.CheckpointWALBytes), wake: make(chan struct{}, 1), pressed: make(chan struct{}), reclaimable: make(chan struct{}, 1)}
 	if d.lock, err = lockDir(e.opts.FS, e.opts.Dir); err != nil {
 		return err
 	}
@@ -158,6 +161,8 @@ func (e *Engine) closeDisk() error {
 	if err := e.checkpoint(); err != nil {
 		_ = d.close() // It would repeat a failure of the log.
 		return err
+	}
+	for d.store.Reclaim(store.Usual) { // The next start would not know what is dead.
 	}
 	return d.close()
 }

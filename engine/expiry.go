@@ -76,7 +76,7 @@ func (tx *Tx) mayMeetExpired(keys [][]byte) bool {
 }
 
 // expire only hides the key from a read, if the disk has no space to log that.
-// A Run that may write has been admitted for the deletes of its keys.
+// A Run that may write has been admitted for the keys that it names, and asks canExpire of others.
 func (tx *Tx) expire(at *spot) {
 	if !tx.exclusive {
 		panic("engine: key was not declared")
@@ -104,10 +104,11 @@ func (tx *Tx) expireDue(s *shard, most int) (able bool) {
 				due = min(due, first.at)
 				break
 			}
+			if tx.hasExpired(first.o) && !tx.canExpire(first.o) {
+				return false
+			}
 			if tx.findIn(new(spot), Read, db, first.o.name()).o != nil {
 				t.place(0, timer{first.o.deadline, first.o})
-			} else if first.o.kind != None {
-				return false
 			}
 		}
 	}

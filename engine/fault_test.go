@@ -89,7 +89,7 @@ func TestEachFileOperationFailsInTurn(t *testing.T) {
 			t.Parallel()
 			inTurn(t, func(n uint64) bool {
 				var seen atomic.Uint64
-				var failedLog, retried atomic.Bool
+				var failedLog, retried, vital atomic.Bool
 				l := faultyLife(starts[fault.start], 2, fault.durability)
 				// Pebble does not always wrap an error.
 				l.tolerate = func(err error) bool {
@@ -101,6 +101,8 @@ func TestEachFileOperationFailsInTurn(t *testing.T) {
 					counts := fault.kinds == nil || slices.Contains(fault.kinds, op.Kind)
 					if counts && seen.Add(1) == n+1 || fault.lasts && seen.Load() > n {
 						failedLog.CompareAndSwap(false, toLog)
+						vital.Store(strings.Contains(op.Path, "MANIFEST") || strings.Contains(op.Path, "marker") || strings.HasSuffix(op.Path, "/checkpoint") ||
+							l.ledger.Load() == nil)
 						return fault.err
 					}
 					return nil
@@ -108,6 +110,9 @@ func TestEachFileOperationFailsInTurn(t *testing.T) {
 				left, err := l.live()
 				if err != nil || retried.Load() || failedLog.Load() && l.fatal == nil && len(l.engine.Failed()) == 0 {
 					t.Fatalf("operation %d: got %v; the log had a failure: %v, and went on: %v", n, err, failedLog.Load(), retried.Load())
+				}
+				if l.fatal != nil && !fault.lasts && !vital.Load() {
+					t.Fatalf("operation %d: it need not have ended: %v", n, l.fatal)
 				}
 				requireRecovery(t, left, n)
 				return seen.Load() > n
@@ -172,7 +177,7 @@ func TestLastingFailureIsNoBusyLoop(t *testing.T) {
 	}
 	start := usedRemains(t).disk
 	for name, fails := range map[string]func(op simdisk.Op, opened bool) bool{
-		"checkpoints": func(op simdisk.Op, _ bool) bool { return strings.Contains(op.Path, "incoming/") },
+		"checkpoints": func(op simdisk.Op, opened bool) bool { return strings.Contains(op.Path, "incoming/") && opened },
 		"compactions": func(op simdisk.Op, _ bool) bool { return op.Kind == simdisk.Create && inStore(op) },
 		"reads":       func(op simdisk.Op, opened bool) bool { return op.Kind == simdisk.Read && inStore(op) && opened },
 	} {

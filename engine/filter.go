@@ -109,20 +109,26 @@ func (tx *Tx) change(key []byte, c filterChange, op func(f filters.Filter, limit
 	return nil
 }
 
-// admitChange leaves growth to admitGrowth. A filter that does not grow needs
-// memory only for the pages that it has to keep for a dump or a checkpoint.
+// admitChange leaves growth to admitGrowth. A filter that does not grow needs memory only for
+// the pages that it has to keep. A checkpoint soon gives them back, so a writer is held for that.
 func (tx *Tx) admitChange(at *spot, c filterChange) (err error) {
-	use := tx.memoryUse()
 	if c.removes {
-		use, err = memory.Work, tx.admitRemoval(c.logs)
+		err = tx.admitRemoval(c.logs)
 	} else {
 		err = tx.admit(0, c.logs)
 	}
-	if gauge := tx.engine.memory; err == nil && at.o != nil && !gauge.Fits(use, 0) &&
-		(len(at.space().views) > 0 || filters.IsFrozen(at.o.filter())) {
-		return gauge.Check(use, 0)
+	gauge := tx.engine.memory
+	if err != nil || at.o == nil || !gauge.Tight() {
+		return err
 	}
-	return err
+	switch forView, forDelta := filters.IsFrozen(at.o.filter()); {
+	case !forView && len(at.space().views) == 0:
+		tx.crowded = tx.crowded || forDelta
+		return nil
+	case c.removes:
+		return gauge.Check(memory.Promised, 0)
+	}
+	return gauge.Check(tx.memoryUse(), 0)
 }
 
 func (tx *Tx) admitGrowth(bytes uint64) error {

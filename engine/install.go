@@ -42,7 +42,7 @@ func (d *disk) stage(ticket []byte, keys looseKeys) error {
 	w := backup.NewWriter(0, func(page []byte) error {
 		record, pages = entry{op: opStage, key: ticket, body: page}.append(record[:0]), pages+1
 		if d.low.Load() || !d.log.Fits(d.promised.Load()+int64(len(record)), d.floor) {
-			return d.errLow
+			return d.refuse()
 		}
 		if pos := d.append(record); pages%stagedPagesPerWait == 0 {
 			return d.log.Wait(pos)

@@ -89,7 +89,7 @@ func (s *Session) startLoad(key []byte, kind filters.Kind, first ffkf.Page) erro
 		return fmt.Errorf("the dump holds a %v filter, not a %v filter", held, kind)
 	}
 	if e.DiskIsLow() {
-		return e.disk.errLow
+		return e.disk.refuse()
 	}
 	// The load is admitted before its memory is taken, and in place of any that it starts afresh.
 	l := &load{kind: kind}

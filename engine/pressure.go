@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/ffkv/ffkv/snapshot/store"
 	"github.com/ffkv/ffkv/wal"
 )
 
@@ -14,6 +15,8 @@ const (
 	// defaultMinFreeDisk is the floor on a filesystem of at least eight times that.
 	defaultMinFreeDisk = 256 << 20
 	pressureInterval   = 100 * time.Millisecond
+	// starvedLooks is for how many of those intervals a refused write counts.
+	starvedLooks = 100
 	// changeWeight is about how much memory a byte of the log takes until its checkpoint, at worst.
 	changeWeight = 4
 
@@ -27,7 +30,25 @@ const (
 // ErrDiskFull is wrapped by the refusals of a disk that is short of space.
 var ErrDiskFull = errors.New("the disk is full")
 
-var errNoSpace = fmt.Errorf("%w: there is no space even to log a delete; free some, and writes resume", ErrDiskFull)
+var errNoSpace = fmt.Errorf("%w: the log has no room left; free some space, inodes or quota outside ffkv, and writes resume", ErrDiskFull)
+
+// refuse is for a write that adds data.
+func (d *disk) refuse() error {
+	if d.starved.Store(starvedLooks); !d.log.HasSpare() {
+		return errNoSpace
+	}
+	return d.errLow
+}
+
+func (d *disk) need() store.Need {
+	switch {
+	case d.starved.Load() > 0:
+		return store.Starved
+	case d.low.Load():
+		return store.Low
+	}
+	return store.Usual
+}
 
 // DiskIsLow reports whether writes that add data are refused for lack of space.
 func (e *Engine) DiskIsLow() bool { return e.disk != nil && e.disk.low.Load() }
@@ -44,10 +65,10 @@ func (e *Engine) lookAtDisk() {
 	d := e.disk
 	d.looking.Lock()
 	defer d.looking.Unlock()
-	reserved := d.log.Reserve()
+	d.log.Reserve()
 	spare := d.log.Available() - d.floor
 	d.affordable.Store(min(max(spare, d.floor/4)/8, max(e.memory.Room(), e.memory.Limit()/32)/changeWeight))
-	switch low := spare < 0 || !reserved; {
+	switch low := spare < 0 || !d.log.HasSpare(); {
 	case d.low.Swap(low) == low:
 	case low:
 		e.opts.Logger.Warn("the disk is full: writes that add data are refused until there is space", "min_free_disk", humanize.IBytes(uint64(d.floor)))
@@ -61,7 +82,7 @@ func (d *disk) overdue(end wal.Position) int64 {
 	return int64(end) - d.begun.Load() - min(d.threshold, d.affordable.Load())
 }
 
-// watchPressure asks for checkpoints while the disk is low, since they free the log and what has been deleted.
+// watchPressure asks for checkpoints while the disk is low or has just refused a write, since they free the log and what has been deleted.
 func (e *Engine) watchPressure() {
 	d := e.disk
 	ticker := time.NewTicker(pressureInterval)
@@ -72,11 +93,9 @@ func (e *Engine) watchPressure() {
 			return
 		case <-ticker.C:
 		}
-		if e.lookAtDisk(); d.low.Load() {
-			select {
-			case d.pressed <- struct{}{}:
-			default:
-			}
+		if e.lookAtDisk(); d.need() > store.Usual {
+			d.starved.Add(-1)
+			signal(d.pressed)
 		}
 	}
 }
@@ -90,12 +109,19 @@ func (e *Engine) pace() {
 		if overdue <= 0 {
 			return
 		}
-		d.wakeUp() // Less may have become affordable since the last record.
+		signal(d.wake) // Less may have become affordable since the last record.
 		share = min(1, float64(overdue)/float64(min(max(d.threshold, minLeeway), d.affordable.Load())))
 		select {
 		case <-e.quit:
 			return
 		case <-time.After(time.Duration(share * share * float64(longestDelay))):
 		}
+	}
+}
+
+// awaitRoom holds a writer while the pages that a checkpoint has yet to read take the last of the memory.
+func (e *Engine) awaitRoom() {
+	for e.disk.storing.Load() && e.memory.Tight() {
+		time.Sleep(time.Millisecond)
 	}
 }

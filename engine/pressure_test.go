@@ -7,12 +7,15 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/ffkv/ffkv/engine/internal/simdisk"
 	"github.com/ffkv/ffkv/filters"
+	"github.com/ffkv/ffkv/snapshot/store"
+	"github.com/ffkv/ffkv/wal"
 )
 
 func (db testDB) trySet(key string, value []byte, deadline Time) error {
@@ -138,6 +141,82 @@ func TestWithNoSpaceAtAllReadsGoOnAndExpiredKeysAreHidden(t *testing.T) {
 	disk.Squeeze(false)
 	eventually(t, "the key was swept", func() bool { return db.Len() == 1000 })
 	noError(t, db.tryDelete("1"))
+}
+
+func TestTransactionOverAllKeysLogsNoMoreExpiriesThanFit(t *testing.T) {
+	disk, clock := simdisk.New(), newTestClock()
+	db := openWith(t, Options{FS: disk, Dir: dataDir, Clock: clock.read, CheckpointWALBytes: 64 << 10})
+	for i := range 500 {
+		noError(t, db.trySet(fmt.Sprint(i, strings.Repeat("k", 500)), nil, clock.now()+1))
+	}
+	noError(t, db.Checkpoint())
+	disk.Squeeze(true)
+	s := db.NewSession()
+	noError(t, errors.Join(s.RunAll(Write, func(tx *Tx) error {
+		clock.millis.Add(1)
+		tx.Keys(func([]byte, Kind) {})
+		_, countErr := s.Census()
+		db.disk.low.Store(true) // The look that would say so needs no lock, but may not have come.
+		_, found, err := s.RandomKey()
+		if found {
+			t.Error("an expired key was found")
+		}
+		return errors.Join(countErr, err)
+	}), s.Wait()))
+}
+
+func TestLargeWriteThatWasRefusedAboveTheFloorFitsAfterAFlush(t *testing.T) {
+	disk := simdisk.New()
+	disk.SetCapacity(32 << 20)
+	db, value := openWith(t, Options{FS: disk, Dir: dataDir}), noise(8<<20)
+	for i := 0; db.trySet(fmt.Sprint(i), value, Never) == nil; i++ {
+		noError(t, db.Checkpoint())
+	}
+	if db.DiskIsLow() {
+		t.Fatal("the disk should be above its floor")
+	}
+	db.everything(func(tx *Tx) { tx.Flush(0) })
+	eventually(t, "the write fitted", func() bool { return db.trySet("key", value, Never) == nil })
+}
+
+func TestStartWithNoInodesLeftServesReads(t *testing.T) {
+	start := usedRemains(t)
+	l := faultyLife(start, 0, Strict)
+	existing := files(t, l.from.disk, dataDir)
+	l.meddle = func(op simdisk.Op) error {
+		if _, exists := existing[op.Path]; op.Kind == simdisk.Create && !exists && strings.Count(op.Path, "/") > 3 && !strings.Contains(op.Path, "/wal/0") {
+			return syscall.ENOSPC
+		}
+		return nil
+	}
+	l.tolerate = func(err error) bool {
+		return errors.Is(err, ErrDiskFull) || wal.NoSpace(err) && strings.HasPrefix(err.Error(), "checkpoint failed")
+	}
+	left, err := l.live()
+	noError(t, err)
+	requireRecovery(t, left, 0)
+}
+
+func TestCheckpointsGoOnWhileSpaceIsReclaimed(t *testing.T) {
+	disk := simdisk.New()
+	db, data := openWith(t, Options{FS: disk, Dir: dataDir, MinFreeDisk: 1 << 20}), noise(20<<20)
+	for i := range 200 {
+		noError(t, db.trySet(fmt.Sprint(i), data[i*100<<10:][:100<<10], Never))
+	}
+	noError(t, db.Checkpoint())
+	for i := 0; i < 200; i++ {
+		if i%4 != 0 {
+			noError(t, db.tryDelete(fmt.Sprint(i)))
+		}
+	}
+	db.checkpointing.Lock() // The steps that follow a checkpoint's first have to wait.
+	noError(t, db.checkpoint())
+	more := db.disk.store.Reclaim(store.Usual)
+	db.checkpointing.Unlock()
+	if !more {
+		t.Error("one checkpoint rewrote everything")
+	}
+	eventually(t, "the space came back", func() bool { return diskUse(t, disk, dataDir+"/checkpoint") < 6<<20 })
 }
 
 // stalledDisk holds the operations that it is told to, until it is released.

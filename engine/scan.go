@@ -78,8 +78,9 @@ func (s *Session) RandomKey() (name []byte, found bool, err error) {
 		i := rand.IntN(shardCount)
 		err = s.runShards(Read, i, i+1, func(tx *Tx) error {
 			if space := tx.shard(i).spaces[tx.db]; space != nil && space.keys.Len() > 0 {
-				name = space.keys.Random().name()
-				found = tx.Kind(name) != None
+				o := space.keys.Random()
+				name = o.name()
+				found = (!tx.hasExpired(o) || tx.canExpire(o)) && tx.Kind(name) != None
 			}
 			return nil
 		})

@@ -111,7 +111,7 @@ func (s *Session) runHeld(access Access, keys [][]byte, fn func(tx *Tx) error) e
 		return ErrClosed
 	}
 	if access >= Write {
-		if err := tx.admitRemoval(loggedSize(keys) + 1); err != nil {
+		if err := tx.AdmitDeletes(keys); err != nil {
 			return err
 		}
 	}
@@ -158,7 +158,7 @@ func (s *Session) Trim() {
 }
 
 // ShouldWait reports whether the session has written enough to call Wait before it goes on.
-func (s *Session) ShouldWait() bool { return s.logged > maxBacklog }
+func (s *Session) ShouldWait() bool { return s.logged > maxBacklog || s.tx.crowded }
 
 // Wait blocks until a crash cannot take back anything that the session has
 // changed or seen. After an error, none of its results since the last Wait hold.
@@ -171,6 +171,10 @@ func (s *Session) Wait() error {
 	if s.logged = 0; s.tx.added {
 		s.tx.added = false
 		s.tx.engine.pace()
+	}
+	if s.tx.crowded {
+		s.tx.crowded = false
+		s.tx.engine.awaitRoom()
 	}
 	if s.mustSync {
 		s.mustSync = false

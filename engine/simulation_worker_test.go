@@ -142,6 +142,7 @@ func (w *worker) pinch() error {
 	usage, _ := disk.GetDiskUsage("") // It never fails.
 	disk.SetCapacity(int64(usage.UsedBytes + w.life.opts.MinFreeDisk*9/10))
 	w.life.engine.lookAtDisk()
+	_ = w.life.engine.disk.refuse() // It is for the effect.
 	return w.checkpoint()
 }
 

@@ -87,19 +87,21 @@ func (tx *Tx) Append(key, more []byte) (length int, err error) {
 	if length = len(value) + len(more); length > MaxStringBytes {
 		return 0, ErrStringTooLong
 	}
+	long, isLong := at.o.body.(*longString)
 	grows := 0
-	if len(key)+length > int(at.o.bytes())-keyOverhead {
+	if isLong && length > cap(long.data) || !isLong && (len(key)+length > cap(at.o.data) || length > maxSmall) {
 		grows = length + length/4 // It is copied, with room to grow.
 	}
 	if err := tx.admit(grows, len(key)+len(more)); err != nil {
 		return 0, err
 	}
 	tx.touch(at)
-	if long, ok := at.o.body.(*longString); ok {
+	switch {
+	case isLong:
 		long.data = append(long.data, more...)
-	} else if length <= maxSmall {
+	case length <= maxSmall:
 		copy(at.o.splice(len(value), len(value), len(more)), more)
-	} else {
+	default:
 		tx.engine.setBody(at.o, &longString{data: slices.Concat(value, more)})
 	}
 	tx.log(opAppend, at, more)

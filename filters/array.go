@@ -110,12 +110,6 @@ func (p *pageTable) detach(view *frozenArray) {
 	p.freeIfUnused()
 }
 
-func (p *pageTable) hasViews() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return len(p.views) > 0
-}
-
 func (p *pageTable) freeIfUnused() {
 	if p.released && len(p.views) == 0 {
 		heldBytes.Add(-int64(len(p.data)))

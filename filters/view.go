@@ -95,9 +95,18 @@ func Freeze(f Filter) *View {
 	return v
 }
 
-// IsFrozen reports whether a write to f may have to copy pages, for a view or a [Delta].
-func IsFrozen(f Filter) bool {
-	return slices.ContainsFunc(f.arrays(), func(a *array) bool { return a.pages != nil && a.pages.hasViews() })
+// IsFrozen reports whether a write to f may have to copy pages, for a [View] or for a [Delta].
+func IsFrozen(f Filter) (forView, forDelta bool) {
+	for _, a := range f.arrays() {
+		if p := a.pages; p != nil {
+			p.mu.Lock()
+			for _, view := range p.views {
+				forView, forDelta = forView || view.needed == nil, forDelta || view.needed != nil
+			}
+			p.mu.Unlock()
+		}
+	}
+	return forView, forDelta
 }
 
 // Kind is the filter's type.

@@ -46,26 +46,34 @@ func say(t *testing.T, conn net.Conn, line string) string {
 }
 
 func TestLimitsOnConnectionsAndExportsFreeUpAgain(t *testing.T) {
-	d := start(t, "--max-connections=2", "--max-exports=1", "--transfer-timeout=200ms")
+	d := start(t, "--max-connections=2", "--max-exports=1")
 	first, second := d.dial(), d.dial()
-	if got := say(t, first, "FFKV.EXPORT START") + say(t, second, "PING") + d.converse(""); got != ":0+PONG-ERR max number of clients reached\r\n" {
+	got := say(t, first, "FFKV.EXPORT START") + say(t, second, "FFKV.EXPORT START") + d.converse("")
+	if !regexp.MustCompile(`^:0-ERR too many .* 1 \(max_exports\).*-ERR max number of clients reached\r\n$`).MatchString(got) {
 		t.Errorf("got %q", got)
 	}
-	eventually(t, "the idle export ended", func() bool {
-		reply := say(t, second, "FFKV.EXPORT START")
-		return !strings.Contains(reply, "1 (max_exports)") && reply == ":0"
-	})
 	noError(t, first.Close())
 	eventually(t, "a connection was let in", func() bool { return say(t, d.dial(), "PING") == "+PONG" })
+	eventually(t, "an export was let in", func() bool { return say(t, second, "FFKV.EXPORT START") == ":0" })
+}
+
+func TestIdleTransferEnds(t *testing.T) {
+	d := start(t, "--max-exports=1", "--transfer-timeout=100ms")
+	first, second := d.dial(), d.dial()
+	say(t, first, "FFKV.EXPORT START")
+	eventually(t, "the idle export ended", func() bool { return say(t, second, "FFKV.EXPORT START") == ":0" })
 }
 
 func TestClientThatReadsNothingIsDropped(t *testing.T) {
-	d := start(t, "--max-unread-reply-bytes=64KiB", "--max-waiting-request-bytes=64KiB", "--stall-timeout=100ms")
-	conn := d.dial()
-	for err := error(nil); err == nil; {
-		_, err = io.WriteString(conn, strings.Repeat("ECHO "+strings.Repeat("v", 1000)+"\r\n", 100))
+	for _, goesOnWriting := range []bool{true, false} {
+		d := start(t, "--max-unread-reply-bytes=64KiB", "--max-waiting-request-bytes=64KiB", "--stall-timeout=100ms")
+		conn := d.dial()
+		_, err := io.WriteString(conn, "SET k "+strings.Repeat("v", 1<<20)+"\r\n")
+		for more := true; more && err == nil; more = goesOnWriting {
+			_, err = io.WriteString(conn, strings.Repeat("GET k\r\n", 100))
+		}
+		eventually(t, "the log said why", func() bool { return strings.Contains(d.logged(), "max_unread_reply_bytes") })
 	}
-	eventually(t, "the log said why", func() bool { return strings.Contains(d.logged(), "max_unread_reply_bytes") })
 }
 
 func TestManualListsEveryLimit(t *testing.T) {

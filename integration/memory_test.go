@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -62,8 +65,8 @@ func forEach(keys []string, name string, rest ...string) (commands [][]string) {
 
 func one(words ...string) [][]string { return [][]string{words} }
 
-// requireWithinLimit allows for the two headrooms, and for the program itself.
-func (d *daemon) requireWithinLimit() {
+// requireWithinLimit allows for the two headrooms, for the program itself, and for its connections.
+func (d *daemon) requireWithinLimit(connections int) {
 	if runtime.GOOS != "linux" || hasRaceDetector() {
 		return
 	}
@@ -71,9 +74,15 @@ func (d *daemon) requireWithinLimit() {
 	noError(d.t, err)
 	status, err := process.NewStatus()
 	noError(d.t, err)
-	if d.t.Logf("peak of %d MiB", status.VmHWM>>20); status.VmHWM > memoryLimit+(16+48)<<20 {
+	if d.t.Logf("peak of %d MiB", status.VmHWM>>20); status.VmHWM > uint64(memoryLimit+(16+40)<<20+connections*128<<10) {
 		d.t.Error("that is too much")
 	}
+}
+
+func usedMemory(t *testing.T, c *redis.Client) int {
+	used, err := strconv.Atoi(c.InfoMap(t.Context(), "memory").Item("Memory", "used_memory"))
+	noError(t, err)
+	return used
 }
 
 func TestEveryWayToGrowEndsInOOM(t *testing.T) {
@@ -101,6 +110,16 @@ func TestEveryWayToGrowEndsInOOM(t *testing.T) {
 		"copies": func(i int) [][]string {
 			return [][]string{{"BF.INSERT", "k", "CAPACITY", "1000000", "ITEMS", "a"}, {"COPY", "k", fmt.Sprint(i)}}
 		},
+		"copies in a transaction": func(int) [][]string {
+			commands := [][]string{{"BF.INSERT", "k", "CAPACITY", "1000000", "ITEMS", "a"}, {"MULTI"}}
+			for _, key := range words("", 0, 200) {
+				commands = append(commands, []string{"COPY", "k", key})
+			}
+			return append(commands, []string{"EXEC"})
+		},
+		"reserves in a transaction": func(i int) [][]string {
+			return slices.Concat(one("MULTI"), forEach(words("k", i, 200), "CF.RESERVE", "1000000"), one("EXEC"))
+		},
 		"merges": func(i int) [][]string {
 			return [][]string{{"BF.INSERT", "k", "CAPACITY", "1000000", "ITEMS", "a"}, {"BF.MERGE", fmt.Sprint(i), "k"}}
 		},
@@ -117,14 +136,14 @@ func TestEveryWayToGrowEndsInOOM(t *testing.T) {
 			for round := 0; err == nil && round < 5000; round++ {
 				err = send(t, c, grow(round)...)
 			}
-			if d.requireWithinLimit(); !isOOM(err) {
-				t.Fatalf("got %v", err)
+			if d.requireWithinLimit(1); !isOOM(err) || usedMemory(t, c) > 2*memoryLimit {
+				t.Fatalf("got %v, with %d MiB in use", err, usedMemory(t, c)>>20)
 			}
 			if c.Get(t.Context(), "kept").Val() != large || c.Del(t.Context(), "spare").Val() != 1 {
 				t.Error("a read or a delete failed")
 			}
 			noError(t, c.FlushAll(t.Context()).Err())
-			eventually(t, "writes resumed", func() bool { return c.Set(t.Context(), "k", large, 0).Err() == nil })
+			eventually(t, "the memory was free again", func() bool { return usedMemory(t, c) < memoryLimit/2 && c.Set(t.Context(), "k", large, 0).Err() == nil })
 		})
 	}
 }
@@ -197,7 +216,7 @@ func TestTransfersCountAgainstTheLimit(t *testing.T) {
 	for i := 0; err == nil && i < 10; i++ {
 		err = c.BFLoadChunk(t.Context(), fmt.Sprint(i), first.Iter, first.Data).Err()
 	}
-	if d.requireWithinLimit(); !isOOM(err) {
+	if d.requireWithinLimit(1); !isOOM(err) {
 		t.Errorf("starting loads gave %v", err)
 	}
 }
@@ -210,7 +229,7 @@ func TestRestoreThatDoesNotFitIsRefusedWhole(t *testing.T) {
 	if got := run(t, "ffkv-cli", "-p", d.port(), "restore", file); !strings.Contains(got.stderr, "max_memory") || d.client(3).DBSize(t.Context()).Val() != 0 {
 		t.Errorf("got %+v", got)
 	}
-	d.requireWithinLimit()
+	d.requireWithinLimit(1)
 }
 
 func TestClientsBuffersCountAgainstTheLimit(t *testing.T) {
@@ -222,6 +241,7 @@ func TestClientsBuffersCountAgainstTheLimit(t *testing.T) {
 		"one reply":      {"", "MGET" + strings.Repeat(" k", 500) + "\r\n", "-OOM"},
 		"watched keys":   {"", "WATCH %[1]d" + value + "\r\n", "-OOM"},
 		"tracked keys":   {"HELLO 3\r\nCLIENT TRACKING ON\r\n", "GET %[1]d" + value[:1<<19] + "\r\n", "invalidate"},
+		"one line":       {"", "EXISTS" + strings.Repeat(" a", 900_000) + "\r\n", "-OOM"},
 		"unread replies": {"", "GET k\r\n", "$1048576"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -249,8 +269,69 @@ func TestClientsBuffersCountAgainstTheLimit(t *testing.T) {
 					t.Errorf("got %.200q", got)
 				}
 			}
-			d.requireWithinLimit()
+			d.requireWithinLimit(1)
 			eventually(t, "the memory was free again", func() bool { return client.Set(t.Context(), "other", value, 0).Err() == nil })
 		})
+	}
+}
+
+func TestLargeListsAndManyClientsStayWithinTheLimit(t *testing.T) {
+	for name, c := range map[string]struct {
+		fill    func(round int) [][]string
+		clients int
+		request string
+	}{
+		"KEYS": {func(i int) [][]string { return forEach(words("", i, 2000), "SET", "") }, 30, "KEYS *\r\n"},
+		"SPOP": {func(i int) [][]string {
+			return one(append([]string{"SADD", "k"}, words(strings.Repeat("m", 1000), i, 100)...)...)
+		}, 1, "SPOP k 35000\r\n"},
+		"slow readers": {func(i int) [][]string { return one("SET", fmt.Sprint(i), strings.Repeat("v", 20_000)) }, 200, strings.Repeat("GET 0\r\n", 500)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := start(t, "--max-memory", fmt.Sprint(memoryLimit), "--data-dir", t.TempDir(), "--durability", "everysec")
+			client := d.client(3)
+			for round := 0; send(t, client, c.fill(round)...) == nil; {
+				round++
+			}
+			var conns []net.Conn
+			for range c.clients {
+				conns = append(conns, d.dial())
+				_, err := io.WriteString(conns[len(conns)-1], c.request)
+				noError(t, err)
+			}
+			for _, conn := range conns {
+				_, err := conn.Read(make([]byte, 1))
+				noError(t, err)
+			}
+			noError(t, client.Del(t.Context(), "1").Err())
+			d.requireWithinLimit(c.clients)
+		})
+	}
+}
+
+func TestTransactionGoesNoFurtherThanAWriteThatDoesNotFit(t *testing.T) {
+	d := start(t, "--max-memory", fmt.Sprint(memoryLimit))
+	noError(t, d.client(3).BFReserve(t.Context(), "big", 0.01, 30_000_000).Err())
+	for write, want := range map[string]string{"COPY big copy": `-EXECABORT.*OOM`, "BF.RESERVE new 0.01 30000000": `\*3\s+\+OK\s+-OOM.*\s+-OOM`} {
+		if got := d.converse("MULTI\r\nSET k v\r\n" + write + "\r\nDEL big\r\nEXEC\r\nEXISTS big\r\nQUIT\r\n"); !regexp.MustCompile(want + `.*\s+:1`).MatchString(got) {
+			t.Errorf("%s: got %q", write, got)
+		}
+	}
+}
+
+func TestFilterWithRoomTakesAddsThroughCheckpoints(t *testing.T) {
+	d := start(t, "--max-memory", fmt.Sprint(memoryLimit), "--data-dir", t.TempDir(), "--durability", "everysec")
+	c := d.client(3)
+	noError(t, c.BFReserve(t.Context(), "k", 0.01, 30_000_000).Err())
+	for round := 0; strings.Count(d.logged(), "checkpoint: keys") < 3; round++ {
+		noError(t, send(t, c, append([]string{"BF.MADD", "k"}, words("", round, 1000)...)))
+	}
+	d.requireWithinLimit(1)
+}
+
+func TestAppendsStopAtTheLimit(t *testing.T) {
+	c := start(t, "--max-memory", fmt.Sprint(memoryLimit)).client(3)
+	if err := send(t, c, forEach(fill(t, c, strings.Repeat("v", 128<<10)), "APPEND", "v")...); !isOOM(err) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -158,7 +158,7 @@ func (c *soakClient) transfer() error {
 func TestSoak(t *testing.T) {
 	dir := t.TempDir()
 	cmd := exec.CommandContext(t.Context(), filepath.Join(binDir, "ffkv"), "--bind", "127.0.0.1:0", "--data-dir", dir,
-		"--checkpoint-wal-bytes", "16MiB", "--checkpoint-interval", "2s", "--transfer-timeout", "10s", "--stall-timeout", "10s")
+		"--checkpoint-wal-bytes", "16MiB", "--checkpoint-interval", "2s", "--transfer-timeout", "10s", "--stall-timeout", "10s", "--max-memory", "2GiB")
 	d := launch(t, cmd)
 	before, c := d.sample(dir), d.client(2)
 	noError(t, send(t, c, []string{"BF.RESERVE", "bloom", "0.001", "1000000"}, []string{"SET", "large", strings.Repeat("v", 256<<10)}))

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"github.com/ffkv/ffkv/engine/memory"
@@ -29,17 +28,19 @@ func (c *connection) mustWait(unsent int) bool {
 func (c *connection) waitForRoom() error {
 	unsent, failed := c.outbox.status()
 	var quiet quietSpell
-	for ; c.mustWait(unsent) && !failed && !c.session.ended(); unsent, failed = c.outbox.status() {
+	for limits := &c.session.server.limits; c.mustWait(unsent) && !failed && !c.session.ended(); unsent, failed = c.outbox.status() {
+		c.session.trim()
+		c.noteMemory()
 		switch length := quiet.length(unsent); {
 		case c.interrupted.Load():
 			return errPeerGone
 		case length == 0:
-		case c.readAhead():
+		case c.readAhead() > 0:
 			quiet.start = time.Now()
 			continue
-		case length > c.session.server.limits.StallTimeout:
-			return fmt.Errorf("%w: it has left %d MiB unread, with %d MiB of requests behind them (max_unread_reply_bytes)",
-				errUnreadReplies, unsent>>20, c.backlog.Len()>>20)
+		case length > limits.StallTimeout:
+			return fmt.Errorf("%w: it has left %d MiB unread, with %d MiB of requests behind them (%s)", errUnreadReplies,
+				unsent>>20, c.backlog.Len()>>20, map[bool]string{true: "max_unread_reply_bytes", false: "max_memory"}[unsent > limits.UnreadReplyBytes])
 		}
 		time.Sleep(flowPoll)
 	}
@@ -49,26 +50,25 @@ func (c *connection) waitForRoom() error {
 	return nil
 }
 
-// readAhead reads for a moment, and reports whether the client may still be writing.
-func (c *connection) readAhead() (open bool) {
+// readAhead reads for a moment, if there is room.
+func (c *connection) readAhead() (n int) {
 	room := c.session.server.limits.WaitingRequestBytes - c.backlog.Len()
 	if room <= 0 {
-		return false
+		return 0
 	}
 	if c.backlog.Available() < readAheadStep {
 		if c.session.reserve(2*c.backlog.Cap()+readAheadStep) != nil {
-			return false
+			return 0
 		}
 		c.backlog.Grow(readAheadStep)
-		c.noteMemory()
 	}
 	space := c.backlog.AvailableBuffer()
 	space = space[:min(room, cap(space))]
 	c.setReadDeadline(time.Now().Add(flowPoll))
-	n, err := io.ReadFull(c.conn, space)
+	n, _ = io.ReadFull(c.conn, space) // If the client is gone, a write finds that out.
 	c.setReadDeadline(time.Time{})
 	c.backlog.Write(space[:n])
-	return err == nil || errors.Is(err, os.ErrDeadlineExceeded)
+	return n
 }
 
 // flush waits while the client goes on taking its last replies.

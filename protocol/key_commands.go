@@ -14,7 +14,7 @@ var keyCommands = []command{
 	{name: "TYPE", syntax: "key", summary: "Name the type of a key's value", run: keyType},
 	{name: "RENAME", syntax: "key newkey", summary: "Move a value and its deadline to another key", traits: removes, run: rename},
 	{name: "RENAMENX", syntax: "key newkey", summary: "Move a value and its deadline to a key that is missing", traits: removes, run: renameIfVacant},
-	{name: "COPY", syntax: "source destination [DB index] [REPLACE]", summary: "Copy a value and its deadline", traits: writes, run: copyKey},
+	{name: "COPY", syntax: "source destination [DB index] [REPLACE]", summary: "Copy a value and its deadline", traits: writes, source: 1, run: copyKey},
 	{name: "MEMORY USAGE", syntax: "key [SAMPLES count]", summary: "Say about how many bytes of memory a key takes", run: memoryUsage},
 	{
 		name: "SCAN", syntax: "cursor [MATCH pattern] [COUNT count] [TYPE type]", summary: "Return some keys, and the cursor for the next",

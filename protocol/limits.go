@@ -40,7 +40,7 @@ func (l Limits) WithDefaults() Limits {
 
 // smallBytes is a request, reply or transaction that gets its memory however
 // little there is, so that nobody can keep others from looking and deleting.
-const smallBytes = 32 << 10
+const smallBytes = resp.FreeBytes
 
 func overLimit(what string, limit int, setting string) error {
 	return fmt.Errorf("%s is limited to %s (%s)", what, humanize.IBytes(uint64(limit)), setting)
@@ -63,7 +63,7 @@ func (s *session) hold(bytes int) {
 
 // bytes is what the session keeps between commands.
 func (s *session) bytes() int {
-	return cap(s.out.Buf) + cap(s.page) + argumentOverhead*(cap(s.items)+cap(s.keys)) + s.transaction.bytes + s.watch.bytes + s.db.Bytes()
+	return cap(s.out.Buf) + cap(s.page) + resp.WordBytes*(cap(s.items)+cap(s.keys)) + s.transaction.bytes + s.watch.bytes + s.db.Bytes()
 }
 
 // trim lets go of what the session keeps only for speed.
@@ -80,5 +80,9 @@ func (s *session) admitReply(length, capacity int) error {
 	if capacity == 0 {
 		return nil
 	}
-	return s.reserve(capacity)
+	err := s.reserve(capacity)
+	if err == nil {
+		s.hold(s.held - cap(s.out.Buf))
+	}
+	return err
 }

@@ -2,10 +2,13 @@ package protocol
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/ffkv/ffkv/engine"
+	"github.com/ffkv/ffkv/protocol/resp"
 )
 
 // scan is one call of SCAN, HSCAN or SSCAN.
@@ -17,16 +20,30 @@ type scan struct {
 	typeName []byte
 	noValues bool
 
-	found [][]byte
+	session *session
+	found   [][]byte
+	refusal error
+}
+
+// keep asks for the memory of a long list. It takes more than the reply for short names.
+func (c *scan) keep(text []byte) {
+	if size := resp.WordBytes * cap(c.found); len(c.found) == cap(c.found) && size > smallBytes && c.refusal == nil {
+		if c.refusal = c.session.reserve(size); c.refusal == nil {
+			c.found = slices.Grow(c.found, len(c.found))
+		}
+	}
+	if c.refusal == nil {
+		c.found = append(c.found, text)
+	}
 }
 
 // parseScan takes the arguments from the cursor on, and the command's own option.
-func parseScan(args [][]byte, ownOption string) (*scan, error) {
+func (s *session) parseScan(args [][]byte, ownOption string) (*scan, error) {
 	cursor, err := strconv.ParseUint(string(args[0]), 10, 64)
 	if err != nil {
 		return nil, errors.New("invalid cursor")
 	}
-	a, c := arguments{rest: args[1:]}, &scan{cursor: cursor, count: 10, pattern: []byte("*")}
+	a, c := arguments{rest: args[1:]}, &scan{session: s, cursor: cursor, count: 10, pattern: []byte("*")}
 	for a.more() {
 		switch option := string(a.option()); {
 		case option == "MATCH":
@@ -46,7 +63,7 @@ func parseScan(args [][]byte, ownOption string) (*scan, error) {
 
 func (c *scan) visitKey(name []byte, kind engine.Kind) {
 	if (c.typeName == nil || bytes.EqualFold(c.typeName, []byte(typeNames[kind]))) && matches(c.pattern, name) {
-		c.found = append(c.found, name)
+		c.keep(name)
 	}
 }
 
@@ -54,8 +71,8 @@ func (c *scan) visitField(name, value []byte) {
 	if !matches(c.pattern, name) {
 		return
 	}
-	if c.found = append(c.found, name); !c.noValues {
-		c.found = append(c.found, value)
+	if c.keep(name); !c.noValues {
+		c.keep(value)
 	}
 }
 
@@ -73,31 +90,31 @@ func (s *session) writeStrings(all [][]byte) {
 }
 
 func scanKeys(s *session, args [][]byte) error {
-	c, err := parseScan(args, "TYPE")
+	c, err := s.parseScan(args, "TYPE")
 	if err != nil {
 		return err
 	}
 	next, err := s.db.Scan(c.cursor, c.count, c.visitKey)
 	s.writePage(next, c.found)
-	return err
+	return cmp.Or(err, c.refusal)
 }
 
 func matchingKeys(s *session, tx *engine.Tx, args [][]byte) error {
-	c := scan{pattern: args[0]}
+	c := scan{session: s, pattern: args[0]}
 	tx.Keys(c.visitKey)
 	s.writeStrings(c.found)
-	return nil
+	return c.refusal
 }
 
 func scanFields(kind engine.Kind, ownOption string) handler {
 	return withFields(kind, func(s *session, fields engine.Fields, args [][]byte) error {
-		c, err := parseScan(args, ownOption)
+		c, err := s.parseScan(args, ownOption)
 		if err != nil {
 			return err
 		}
 		c.noValues = c.noValues || kind == engine.Set
 		next := fields.Scan(c.cursor, c.count, c.visitField)
 		s.writePage(next, c.found)
-		return nil
+		return c.refusal
 	})
 }

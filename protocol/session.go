@@ -3,10 +3,12 @@ package protocol
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"math"
 	"sync/atomic"
 
 	"github.com/ffkv/ffkv/engine"
+	"github.com/ffkv/ffkv/engine/memory"
 	"github.com/ffkv/ffkv/protocol/resp"
 )
 
@@ -33,10 +35,11 @@ type session struct {
 	keys     [][]byte
 	page     []byte // of an export
 
-	replyStart int  // in out
-	joined     bool // the reply is that of a batch
-	unjoined   int  // commands that must go one by one, since their replies are long
-	held       int  // bytes, as the memory gauge has them
+	replyStart int   // in out
+	joined     bool  // the reply is that of a batch
+	unjoined   int   // commands that must go one by one, since their replies are long
+	starved    error // why a write was last refused for lack of memory or space
+	held       int   // bytes, as the memory gauge has them
 }
 
 func newSession(server *Server) *session {
@@ -54,7 +57,11 @@ func (s *session) ended() bool { return s.quit || s.killed.Load() }
 // has left for after the next send.
 func (s *session) execute(commands []resp.Command) (rest []resp.Command) {
 	s.writeInvalidations()
-	for unfetched := len(commands); len(commands) > 0 && !s.ended() && len(s.out.Buf) < repliesPerSend && !s.db.ShouldWait(); {
+	most := len(s.out.Buf) + repliesPerSend
+	if len(commands) > 1 && !s.server.memory.Fits(memory.Work, repliesPerSend) {
+		most -= repliesPerSend - smallBytes/4
+	}
+	for unfetched := len(commands); len(commands) > 0 && !s.ended() && len(s.out.Buf) < most && !s.db.ShouldWait(); {
 		if len(commands) <= unfetched {
 			s.prefetch(commands[:min(len(commands), engine.PrefetchKeys)])
 			unfetched = len(commands) - engine.PrefetchKeys
@@ -88,6 +95,9 @@ func (s *session) answer(commands []resp.Command) (rest []resp.Command) {
 		s.executed -= int64(n)
 		s.out.Buf, s.unjoined, n = s.out.Buf[:start], n, 0
 	} else if err = cmp.Or(err, s.out.Refusal); err != nil {
+		if (errors.Is(err, memory.ErrExhausted) || errors.Is(err, engine.ErrDiskFull)) && s.command.is(writes) {
+			s.starved = err
+		}
 		s.out.Buf = s.out.Buf[:start]
 		for range n {
 			s.writeError(err)

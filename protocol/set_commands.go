@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"math"
+	"slices"
 
 	"github.com/ffkv/ffkv/engine"
 )
@@ -34,7 +35,15 @@ func setPop(s *session, tx *engine.Tx, args [][]byte) error {
 		count = int(a.atLeast(0, "count"))
 	}
 	members, err := tx.Fields(args[0], engine.Set)
-	switch a.fail(err); {
+	if a.fail(err); a.err == nil && count > 1 && members.Len() > 0 {
+		// The reply, the list of what is removed, the record and the log each have the members.
+		if size := int(tx.Bytes(args[0])) / members.Len() * min(count, members.Len()); size > smallBytes {
+			if a.fail(s.reserve(5 * size)); a.err == nil {
+				s.out.Buf = slices.Grow(s.out.Buf, size)
+			}
+		}
+	}
+	switch {
 	case a.err != nil:
 		return a.err
 	case len(args) > 1:

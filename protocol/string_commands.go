@@ -125,7 +125,7 @@ func (s *session) setPairs(tx *engine.Tx, pairs [][]byte, store bool) (err error
 		return s.command.arityError()
 	}
 	if store && len(pairs) > 2 {
-		err = tx.Admit(len(pairs), totalLength(pairs))
+		err = tx.Admit(len(pairs), totalLength(pairs), 0)
 	}
 	for i := 0; i < len(pairs) && store && err == nil; i += 2 {
 		err = tx.Set(pairs[i], pairs[i+1], engine.Never)

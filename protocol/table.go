@@ -14,6 +14,8 @@ type command struct {
 	// gives the number of arguments and says which are keys.
 	name, syntax, summary string
 	traits                trait
+	// source is the word of the request that names a key whose size the command may add, or 0.
+	source int
 
 	// One of the three handlers is set, or both run and each. Whatever a handler
 	// has written before it returns an error is taken back.

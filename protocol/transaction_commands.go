@@ -20,9 +20,6 @@ var transactionCommands = []command{
 	{name: "UNWATCH", summary: "Forget the watched keys", alone: func(s *session, _ [][]byte) error { s.watch.clear(); return s.ok(nil) }},
 }
 
-// argumentOverhead is the size of a slice.
-const argumentOverhead = 24
-
 // transaction is what has come since MULTI.
 type transaction struct {
 	open, spoiled bool
@@ -30,6 +27,7 @@ type transaction struct {
 	bytes         int
 	// addedWords and addedBytes are of the commands that add data.
 	addedWords, addedBytes int
+	sources                [][]byte // of copies
 
 	// What EXEC must lock.
 	access  engine.Access
@@ -91,7 +89,7 @@ func (s *session) enqueue(c *command, request resp.Command, args [][]byte) error
 		return s.spoilTransaction(errors.New("Command not allowed inside a transaction")) //nolint:staticcheck,revive // Redis's words.
 	}
 	if !t.spoiled {
-		size := length + argumentOverhead*(len(request)+1)
+		size := length + resp.WordBytes*(len(request)+1)
 		if err := s.admitToTransaction(t.bytes, size); err != nil {
 			return s.spoilTransaction(err)
 		}
@@ -105,6 +103,9 @@ func (s *session) enqueue(c *command, request resp.Command, args [][]byte) error
 		t.bytes, t.access, t.allKeys = t.bytes+size, max(t.access, c.access()), t.allKeys || c.is(everyKey)
 		if c.addsData() {
 			t.addedWords, t.addedBytes = t.addedWords+len(args), t.addedBytes+length
+		}
+		if c.source > 0 {
+			t.sources = append(t.sources, kept[c.source])
 		}
 	}
 	s.out.Simple("QUEUED")
@@ -142,17 +143,34 @@ func exec(s *session, _ [][]byte) error {
 			s.out.NullArray()
 			return nil
 		}
-		if t.addedWords > 0 {
-			if err := tx.Admit(t.addedWords, t.addedBytes); err != nil {
-				return codedError("EXECABORT Transaction discarded because of: " + errorLine(err))
-			}
+		if err := t.admit(tx); err != nil {
+			return codedError("EXECABORT Transaction discarded because of: " + errorLine(err))
 		}
 		s.out.Array(len(t.commands))
-		for commands := t.commands; len(commands) > 0; {
+		commands := t.commands
+		for s.starved = nil; len(commands) > 0 && s.starved == nil; {
 			commands = s.answer(commands)
+		}
+		// What follows may count on it, such as the delete of a key that was to be copied.
+		for range commands {
+			s.writeError(s.starved)
 		}
 		return nil
 	})
+}
+
+func (t *transaction) admit(tx *engine.Tx) (err error) {
+	if t.allKeys && t.access >= engine.Write {
+		err = tx.AdmitDeletes(t.keys)
+	}
+	if err != nil || t.addedWords == 0 {
+		return err
+	}
+	var copied uint64
+	for _, key := range t.sources {
+		copied += tx.Bytes(key)
+	}
+	return tx.Admit(t.addedWords, t.addedBytes, int(copied))
 }
 
 // watchIsBroken looks at each watched key, so that one that has expired is deleted.

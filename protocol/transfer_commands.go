@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"bytes"
+	"math"
 
 	"github.com/ffkv/ffkv/engine"
 )
@@ -53,6 +54,7 @@ func exportSize(s *session, _ [][]byte) error {
 
 func exportPage(s *session, _ [][]byte) (err error) {
 	s.page, err = s.db.ExportPage(s.page[:0])
+	s.out.Unchecked = math.MaxInt // A page cannot be asked for again, and exports are few.
 	s.optional(s.page, len(s.page) > 0)
 	return err
 }

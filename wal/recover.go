@@ -210,8 +210,10 @@ func (r *Recovered) Open() (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.sparse = allocate(w.file, w.size) != nil
-	if err = errors.Join(w.rewrite(last.unvouched), w.erase(last.offset+r.TornBytes)); err == nil {
+	if w.sparse = allocate(w.file, w.size) != nil; !w.sparse {
+		err = errors.Join(w.rewrite(last.unvouched), w.erase(last.offset+r.TornBytes))
+	}
+	if err == nil {
 		err = w.file.SyncData()
 	}
 	if err != nil {

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 )
 
 func requireDamage(t *testing.T, fs vfs.FS, from Position, path string) {
@@ -110,4 +112,25 @@ func TestMissingOrShortenedSegmentIsDamage(t *testing.T) {
 		noError(t, clone.Remove(path))
 		requireDamage(t, clone, 0, path)
 	}
+}
+
+func TestSparseCopyOnAFullDiskOpensWithoutAWriteAndGoesOnLater(t *testing.T) {
+	fs, full := newFS(t), true
+	l, _ := open(t, options(fs))
+	commit(t, l, "first", "second")
+	l, _ = open(t, options(errorfs.Wrap(fs, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if full && (op.Kind == errorfs.OpFilePreallocate || op.Kind == errorfs.OpFileWriteAt) {
+			return syscall.ENOSPC
+		}
+		return nil
+	}))))
+	if l.Reserve(); l.Fits(1, 0) {
+		t.Error("a record would fit")
+	}
+	full = false
+	if l.Reserve(); !l.Fits(1, 1) {
+		t.Error("no record would fit")
+	}
+	commit(t, l, "third")
+	requireRecords(t, fs.CrashClone(vfs.CrashCloneCfg{}), 0, []string{"first", "second", "third"})
 }

@@ -91,8 +91,7 @@ func (s segment) writeEmpty(fs vfs.FS, path string, reuse bool) (err error) {
 	if err != nil {
 		return err
 	}
-	// Some filesystems refuse on a full disk even what the spare has already.
-	if err = allocate(file, s.size); err == nil || reuse {
+	if err = allocate(file, s.size); err == nil {
 		_, err = file.WriteAt(header, 0)
 	}
 	if err == nil {
@@ -152,7 +151,7 @@ type segmentWriter struct {
 	file      vfs.File
 	offset    int64
 	prefilled int64
-	sparse    bool // it is a copy, and there is no space to fill its holes
+	sparse    bool // it is a copy with holes that the disk has no space for, so it takes only its end frame
 }
 
 func openSegmentWriter(fs vfs.FS, s segment, offset int64) (*segmentWriter, error) {

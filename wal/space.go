@@ -20,10 +20,15 @@ func NoSpace(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.I
 
 // allocate succeeds on a filesystem that cannot set space aside.
 func allocate(file vfs.File, size int64) error {
-	if err := file.Preallocate(0, size); NoSpace(err) {
-		return err
+	err := file.Preallocate(0, size)
+	if !NoSpace(err) {
+		return nil
 	}
-	return nil
+	// A full XFS refuses even what the file has already.
+	if info, unknown := file.Stat(); unknown == nil && allocatedBytes(info) >= size {
+		return nil
+	}
+	return err
 }
 
 func (o Options) spareSize() int64 { return max(minSegmentSize, min(o.largestSegment(), largestSpare)) }
@@ -41,16 +46,21 @@ func (l *Log) Available() int64 { return l.opts.available() }
 
 // Fits reports whether so many more bytes of records can be committed: in space that
 // the log has, less a margin for small records that are appended meanwhile, or
-// else in space that the disk has now. With a floor, they must leave that much free, and the spare unused.
+// else in half of what the disk has now, since their checkpoint needs as much.
+// With a floor, they must leave that much free, and the spare unused.
 func (l *Log) Fits(bytes, floor int64) bool {
-	if floor > 0 && !l.hasSpare.Load() {
-		return false
+	fits := int64(l.end.Load())+bytes <= l.roomEnd.Load()
+	if !l.HasSpare() { // Free space may be of no use, without inodes or beyond a quota.
+		return fits && floor == 0
 	}
-	return int64(l.end.Load())+bytes <= l.roomEnd.Load() || l.Available() >= floor+int64(l.Backlog())+bytes+l.opts.spareSize()
+	return fits || l.Available() >= floor+int64(l.Backlog())+2*bytes+l.opts.spareSize()
 }
 
-// Reserve makes the spare again if it has been used, and reports whether there is one.
-func (l *Log) Reserve() bool {
+// HasSpare reports whether the log could go on in a new segment, even on a full disk.
+func (l *Log) HasSpare() bool { return l.hasSpare.Load() }
+
+// Reserve makes the spare again if it has been used.
+func (l *Log) Reserve() {
 	// A failed attempt can take what little space there is.
 	if !l.hasSpare.Load() && l.opts.available() >= 2*l.opts.spareSize() {
 		_ = l.takeTurn(always, func() error { // A log that has failed needs no spare.
@@ -58,7 +68,6 @@ func (l *Log) Reserve() bool {
 			return nil
 		})
 	}
-	return l.hasSpare.Load()
 }
 
 func (l *Log) makeSpare() {

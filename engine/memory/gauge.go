@@ -29,6 +29,8 @@ type Use uint8
 const (
 	// Data has to fit the limit.
 	Data Use = iota
+	// Promised is data of a transaction that has begun. It may take the headroom.
+	Promised
 	// Work is memory that a command needs for a while. It may pass the limit by
 	// the headroom, so that reads and deletes go on when the data has filled that.
 	Work
@@ -51,9 +53,10 @@ func NewGauge(limit uint64) *Gauge {
 		return &Gauge{limit: math.MaxInt64 / 2}
 	}
 	g := &Gauge{limit: int64(limit), headroom: max(int64(limit/8), minHeadroom)}
+	full := fmt.Errorf("%w: the write would pass max_memory of %s; delete keys or raise it", ErrExhausted, humanize.IBytes(limit))
 	g.refusals = [...]error{
-		Data: fmt.Errorf("%w: the write would pass max_memory of %s; delete keys or raise it", ErrExhausted, humanize.IBytes(limit)),
-		Work: fmt.Errorf("%w for so large a request or reply, with max_memory of %s; send less at a time", ErrExhausted, humanize.IBytes(limit)),
+		Data: full, Promised: full,
+		Work: fmt.Errorf("%w for so large a request or reply, with max_memory of %s; ask for less at a time", ErrExhausted, humanize.IBytes(limit)),
 	}
 	g.meter = startMeter(g)
 	return g
@@ -70,10 +73,10 @@ func (g *Gauge) Close() {
 func (g *Gauge) Add(use Use, bytes int64) {
 	switch {
 	case bytes == 0:
-	case use == Data:
-		g.data.Add(bytes)
-	default:
+	case use == Work:
 		g.work.Add(bytes)
+	default:
+		g.data.Add(bytes)
 	}
 }
 
@@ -89,12 +92,18 @@ func (g *Gauge) Limit() int64 { return g.limit }
 // Room is what is left under the limit. It may be negative.
 func (g *Gauge) Room() int64 { return g.limit - g.Used() }
 
+// Tight reports whether little room is left, or none.
+func (g *Gauge) Tight() bool { return g.Room() < g.headroom/2 }
+
 // Fits is Check without the wait, for a caller that can do without.
 func (g *Gauge) Fits(use Use, bytes int64) bool { return g.excess(use, bytes) <= 0 }
 
 func (g *Gauge) excess(use Use, bytes int64) int64 {
-	if use == Data {
+	switch use {
+	case Data:
 		return bytes - g.Room()
+	case Promised:
+		return bytes - g.headroom - g.Room()
 	}
 	// Work has its headroom even if the data is over a limit that has been lowered.
 	return bytes - g.headroom - max(g.Room(), -g.work.Load())

@@ -15,6 +15,8 @@ const (
 	refreshWait = 50 * time.Millisecond
 	// restFactor keeps the collections that refusals ask for to a tenth of the time.
 	restFactor = 9
+	// mostLooks is the longest of the intervals after much has been freed.
+	mostLooks = int(time.Minute / meterInterval)
 )
 
 // runtimeLimit is GOMEMLIMIT.
@@ -30,6 +32,11 @@ type meter struct {
 	cycles    uint64
 	heapNoted int64 // at the last look
 	softLimit int64
+
+	// After much has been freed, the last measure may be mostly of that, and an idle
+	// process would not collect for minutes. So the meter does, at growing intervals.
+	peak            int64
+	looksLeft, wait int
 }
 
 func startMeter(g *Gauge) *meter {
@@ -69,23 +76,41 @@ func (m *meter) run() {
 	ticker := time.NewTicker(meterInterval)
 	defer ticker.Stop()
 	var rested <-chan time.Time
-	for requests := m.requests; ; {
+	requests := m.requests
+	collect := func() {
+		started := time.Now()
+		runtime.GC()
+		m.look()
+		requests, rested = nil, time.After(restFactor*time.Since(started))
+	}
+	for {
 		select {
 		case <-m.quit:
 			return
 		case <-ticker.C:
-			m.look()
+			if m.look(); requests != nil && m.isStale() {
+				collect()
+			}
 		case <-rested:
 			requests = m.requests
 		case reply := <-requests:
-			started := time.Now()
 			m.look()
-			runtime.GC()
-			m.look()
+			collect()
 			close(reply)
-			requests, rested = nil, time.After(restFactor*time.Since(started))
 		}
 	}
+}
+
+func (m *meter) isStale() bool {
+	data := m.gauge.data.Load()
+	if m.peak = max(m.peak, data); m.peak-data > max(m.peak/4, minHeadroom) {
+		m.peak, m.looksLeft, m.wait = data, 0, 1
+	}
+	if m.looksLeft--; m.wait == 0 || m.wait > mostLooks || m.looksLeft > 0 || m.gauge.unnoted.Load() < max(data/4, minHeadroom) {
+		return false
+	}
+	m.looksLeft, m.wait = m.wait, 2*m.wait
+	return true
 }
 
 func (m *meter) look() {

@@ -28,9 +28,13 @@ const (
 	firstBuffer   = 4 << 10
 	busyBuffer    = 256 << 10
 	maxIdleBuffer = 4 << 20
-	// freeBuffer is the largest that needs no asking.
-	freeBuffer = 32 << 10
-	sliceSize  = 24
+)
+
+const (
+	// FreeBytes is the largest buffer that needs no asking.
+	FreeBytes = 32 << 10
+	// WordBytes is the memory that it takes to point to a word.
+	WordBytes = 24
 )
 
 // ProtocolError is malformed framing, after which a stream cannot go on.
@@ -89,13 +93,21 @@ func (p *Parser) Space() ([]byte, error) {
 func (p *Parser) grow() error {
 	// With the last length and line ends, a request may pass its limit by a little.
 	size := max(cap(p.buf), min(2*cap(p.buf), max(p.maxBytes()+firstBuffer, busyBuffer)))
-	if size > freeBuffer && p.Admit != nil {
-		if err := p.Admit(size + 2*sliceSize*len(p.args)); err != nil {
+	if size > FreeBytes {
+		if err := p.admit(size, len(p.args)); err != nil {
 			return err
 		}
 	}
 	p.moveTo(make([]byte, 0, size))
 	return nil
+}
+
+// admit allows for the list of words to be copied as it grows.
+func (p *Parser) admit(bytes, words int) error {
+	if p.Admit == nil {
+		return nil
+	}
+	return p.Admit(bytes + 3*WordBytes*words)
 }
 
 // moveTo puts the partial command at the start of buf, to be parsed anew.
@@ -108,7 +120,7 @@ func (p *Parser) moveTo(buf []byte) {
 func (p *Parser) Pending() bool { return p.start < len(p.buf) }
 
 // Bytes is how much memory the parser has.
-func (p *Parser) Bytes() int { return cap(p.buf) + sliceSize*(cap(p.args)+cap(p.commands)) }
+func (p *Parser) Bytes() int { return cap(p.buf) + WordBytes*(cap(p.args)+cap(p.commands)) }
 
 // Trim lets go of that memory, unless a request is pending. It ends the life of earlier commands.
 func (p *Parser) Trim() {
@@ -232,8 +244,23 @@ func (p *Parser) parseInline() (complete bool, err error) {
 	if length < 0 {
 		return false, nil
 	}
-	if p.args, err = splitInline(p.args, p.buf[p.start:p.next]); len(p.args)-p.first > p.maxArguments() {
+	line := p.buf[p.start:p.next]
+	if len(line) > FreeBytes {
+		if err := p.admit(0, countSpaces(line)); err != nil {
+			return false, err
+		}
+	}
+	if p.args, err = splitInline(p.args, line); len(p.args)-p.first > p.maxArguments() {
 		err = p.tooManyArguments()
 	}
 	return err == nil, err
+}
+
+func countSpaces(line []byte) (n int) {
+	for _, c := range line {
+		if isSpace(c) {
+			n++
+		}
+	}
+	return n
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
@@ -28,6 +27,7 @@ type Checkpoint struct {
 	fence      []byte
 	key, value []byte
 	flushed    []span
+	size       uint64 // of the keys and values that are set
 }
 
 type span struct{ start, end []byte }
@@ -38,7 +38,6 @@ func (s *Store) Write(mark Mark, fill func(c *Checkpoint, db int) error) error {
 	if err := s.Open(); err != nil {
 		return err
 	}
-	var flushed []span
 	return s.withTables(mark, func(c *Checkpoint) error {
 		err := c.set(markKey, mark.append(nil))
 		for ; c.db < Databases && err == nil; c.db++ {
@@ -46,19 +45,18 @@ func (s *Store) Write(mark Mark, fill func(c *Checkpoint, db int) error) error {
 				err = fill(c, c.db)
 			}
 		}
-		flushed = c.flushed
 		return err
-	}, func(paths []string) error {
-		err := s.db.Ingest(context.Background(), paths)
+	}, func(c *Checkpoint) error {
+		err := s.db.Ingest(context.Background(), c.paths)
 		if err == nil {
-			s.mark, s.flushed = mark, append(s.flushed, flushed...)
+			s.mark, s.pending, s.written = mark, append(c.flushed, s.pending...), s.written+c.size
 		}
 		return err
 	})
 }
 
 // withTables has ingest take the files that fill has written.
-func (s *Store) withTables(mark Mark, fill func(*Checkpoint) error, ingest func(paths []string) error) error {
+func (s *Store) withTables(mark Mark, fill, ingest func(*Checkpoint) error) error {
 	if damage := s.damage.Load(); damage != nil {
 		return *damage
 	}
@@ -68,7 +66,7 @@ func (s *Store) withTables(mark Mark, fill func(*Checkpoint) error, ingest func(
 		err = fill(c)
 	}
 	if err = errors.Join(err, c.endTable()); err == nil {
-		err = ingest(c.paths)
+		err = ingest(c)
 	}
 	return errors.Join(err, s.opts.FS.RemoveAll(s.incomingDir()))
 }
@@ -131,6 +129,7 @@ func (c *Checkpoint) set(key, value []byte) error {
 	if err := c.tableFor(key); err != nil {
 		return err
 	}
+	c.size += uint64(len(key) + len(value))
 	return c.table.Set(key, value)
 }
 
@@ -169,7 +168,7 @@ func (c *Checkpoint) enterSection(key []byte) error {
 	}
 	c.section = append(c.section[:0], section...)
 	opts := c.store.opts
-	path := opts.FS.PathJoin(c.store.incomingDir(), fmt.Sprintf("%d.sst", len(c.paths)))
+	path := c.store.incomingPath(len(c.paths))
 	file, err := opts.FS.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err

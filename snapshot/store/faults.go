@@ -42,9 +42,6 @@ func (s *Store) listen() {
 	// Pebble repeats some jobs at once, however often they fail.
 	s.opts.EventListener.BackgroundError = func(err error) {
 		s.opts.Logger.Errorf("a background job failed: %v", err)
-		if stop := s.stopReclaiming.Load(); stop != nil {
-			(*stop)()
-		}
 		time.Sleep(retryPause)
 	}
 }

@@ -87,7 +87,8 @@ func narrow(table *sstable.Reader, damaged *span) {
 		for entry := first(); entry != nil; entry = next() {
 			reached = append(reached[:0], entry.K.UserKey...)
 		}
-		if iter.Close() != nil && reached != nil {
+		// A table that has been partly replaced spans less than its file.
+		if iter.Close() != nil && bytes.Compare(damaged.start, reached) < 0 && bytes.Compare(reached, damaged.end) < 0 {
 			*bound = reached
 		}
 	}

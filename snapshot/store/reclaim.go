@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"math"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -15,10 +14,25 @@ const (
 	// deletes one expects to see the space. Compacting it on its own would not do:
 	// that rewrites all that the files around it overlap, however small it is.
 	largeBody, largeWeight = 1 << 20, 8
-	// minDead is the least deleted data for which a database is compacted.
+	// minDead is the least deleted data for which a database is rewritten.
 	minDead = 64 << 10
-	// restFactor keeps attempts that fail to a small part of the time.
+	// restFactor keeps work that may free nothing to a small part of the time.
 	restFactor = 10
+	// compactionWait bounds a step. Pebble's own compactions come first, and one may keep failing.
+	compactionWait = 2 * time.Second
+)
+
+// Need is how badly disk space is needed.
+type Need uint8
+
+const (
+	// Usual takes flushed databases, and each that is half dead, so the cost follows
+	// what was deleted. Pebble on its own may never compact an idle store.
+	Usual Need = iota
+	// Low takes a database that has a little that is dead.
+	Low
+	// Starved takes all, since there may be old versions of pages.
+	Starved
 )
 
 var errEnough = errors.New("the slice is large enough")
@@ -26,105 +40,103 @@ var errEnough = errors.New("the slice is large enough")
 // garbage is what is deleted and still on disk.
 type garbage struct {
 	dead    [Databases]uint64 // about how many bytes of each database
-	flushed []span
-	// squeezed says that everything has been rewritten since the disk became full.
-	squeezed  bool
-	notBefore time.Time
+	pending []span            // that are yet to be rewritten
+
+	written  uint64 // about how many bytes, since all was last rewritten
+	squeezed bool
+	// Neither a failure nor a rewrite of all is repeated before these.
+	retryAt, squeezeAt time.Time
 }
 
-// Reclaim gives back the space of flushed databases, and of each that is half dead, so the
-// cost follows what was deleted. Pebble on its own may never do so in an idle store. On a full
-// disk it takes less, and at first nothing, since there may be old versions of pages.
-// What it cannot do, or is told to stop, is left for a later call.
-func (s *Store) Reclaim(stop <-chan struct{}) {
+// Reclaim does one short step of giving back the space of what is deleted, and reports
+// whether another should follow. What fails is left for a later call.
+func (s *Store) Reclaim(need Need) (more bool) {
 	started := time.Now()
-	if s.db == nil || started.Before(s.notBefore) {
-		return
+	if s.db == nil || started.Before(s.retryAt) {
+		return false
 	}
-	// Pebble's own compactions come first, so one that keeps failing would hold these up for ever.
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	s.stopReclaiming.Store(&cancel)
-	if err := s.reclaim(ctx, stop); err != nil {
-		s.notBefore = time.Now().Add(max(time.Second, restFactor*time.Since(started)))
+	err := s.plan(need)
+	if err == nil && len(s.pending) > 0 {
+		err = s.step()
+		if s.squeezeAt.Before(started) {
+			s.squeezeAt = started
+		}
+		s.squeezeAt = s.squeezeAt.Add(restFactor * time.Since(started))
+	}
+	if err != nil {
+		s.retryAt = time.Now().Add(max(time.Second, restFactor*time.Since(started)))
 		s.opts.Logger.Infof("the space of deleted keys will come back later: %v", err)
 	}
+	return err == nil && len(s.pending) > 0
 }
 
-func (s *Store) reclaim(ctx context.Context, stop <-chan struct{}) error {
-	free := s.available()
-	full := free < s.minFree
-	compact := func(keys span, size uint64) error {
-		if free < size+s.minFree {
-			return s.rewrite(keys, stop)
-		}
-		return s.db.Compact(ctx, keys.start, keys.end, false)
+func (s *Store) plan(need Need) error {
+	if len(s.pending) > 0 {
+		return nil
 	}
-	for ; len(s.flushed) > 0; s.flushed = s.flushed[1:] {
-		if err := compact(s.flushed[0], 0); err != nil {
-			return err
-		}
+	squeeze := need == Starved && (!s.squeezed || s.written >= s.minFree/8) && time.Now().After(s.squeezeAt)
+	if squeeze {
+		s.squeezed, s.written = true, 0
 	}
 	for db, generation := range s.mark.Generations {
-		wanted := full && (!s.squeezed || s.dead[db] >= s.minFree/8)
+		wanted := squeeze || need > Usual && s.dead[db] >= s.minFree/8
 		if !wanted && s.dead[db] < minDead {
 			continue
 		}
 		whole := span{appendSpace(nil, db, generation), appendSpace(nil, db, generation+1)}
 		size, err := s.db.EstimateDiskUsage(whole.start, whole.end)
-		if err == nil && size > 0 && (wanted || s.dead[db] >= size/2) {
-			if err = compact(whole, size); err == nil {
-				s.dead[db] = 0
-			}
-		}
 		if err != nil {
 			return err
 		}
+		if size > 0 && (wanted || s.dead[db] >= size/2) {
+			s.pending, s.dead[db] = append(s.pending, whole), 0
+		}
 	}
-	s.squeezed = full
 	return nil
 }
 
-// available is a great deal if the filesystem does not say.
-func (s *Store) available() uint64 {
-	if usage, err := s.opts.FS.GetDiskUsage(s.dir); err == nil {
-		return usage.AvailBytes
+// step compacts what is left of a span if that is little, which also frees the tables that it only shares.
+func (s *Store) step() error {
+	keys := &s.pending[0]
+	size, err := s.db.EstimateDiskUsage(keys.start, keys.end)
+	if err != nil {
+		return err
 	}
-	return math.MaxInt64
+	end := keys.end
+	if size <= 2*s.tableSize && s.available() >= s.minFree {
+		ctx, cancel := context.WithTimeout(context.Background(), compactionWait)
+		defer cancel()
+		err = s.db.Compact(ctx, keys.start, keys.end, false)
+	} else {
+		end, err = s.rewriteSlice(*keys)
+	}
+	if err != nil {
+		return err
+	}
+	if keys.start = end; bytes.Equal(end, keys.end) {
+		s.pending = s.pending[1:]
+	}
+	return nil
 }
 
-// rewrite replaces keys with themselves, a table at a time. A compaction frees
+// rewriteSlice replaces a table's worth of keys with themselves. A compaction frees
 // nothing until it has ended, and a small table above may draw all below into one.
-func (s *Store) rewrite(keys span, stop <-chan struct{}) (err error) {
-	for start := keys.start; !bytes.Equal(start, keys.end) && err == nil; {
-		select {
-		case <-stop:
-			return context.Canceled
-		default:
-			start, err = s.rewriteSlice(span{start, keys.end})
-		}
-	}
-	return err
-}
-
 func (s *Store) rewriteSlice(keys span) (end []byte, err error) {
 	end = keys.end
-	var size uint64
 	err = s.withTables(s.mark, func(c *Checkpoint) error {
 		err := each(s.db, keys, func(key, value []byte) error {
-			if size >= s.tableSize {
+			if c.size >= s.tableSize {
 				end = bytes.Clone(key)
 				return errEnough
 			}
-			size += uint64(len(key) + len(value))
 			return c.set(key, value)
 		})
 		if err == errEnough { //nolint:errorlint // Joined to another, it is a failure.
 			return nil
 		}
 		return err
-	}, func(paths []string) error {
-		_, err := s.db.IngestAndExcise(context.Background(), paths, nil, nil, pebble.KeyRange{Start: keys.start, End: end})
+	}, func(c *Checkpoint) error {
+		_, err := s.db.IngestAndExcise(context.Background(), c.paths, nil, nil, pebble.KeyRange{Start: keys.start, End: end})
 		return err
 	})
 	return end, err

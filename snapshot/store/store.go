@@ -8,9 +8,9 @@ package store
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync/atomic"
 	"syscall"
 
@@ -39,13 +39,12 @@ type Options struct {
 
 // Store writes checkpoints, one at a time.
 type Store struct {
-	db             *pebble.DB // nil until it is open
-	opts           *pebble.Options
-	dir            string
-	tableSize      uint64
-	minFree        uint64
-	damage         atomic.Pointer[error] // that a compaction has met
-	stopReclaiming atomic.Pointer[context.CancelFunc]
+	db        *pebble.DB // nil until it is open
+	opts      *pebble.Options
+	dir       string
+	tableSize uint64
+	minFree   uint64
+	damage    atomic.Pointer[error] // that a compaction has met
 
 	mark Mark // of the last checkpoint that is known to have committed
 	garbage
@@ -84,12 +83,8 @@ func (s *Store) Open() error {
 	if s.db != nil {
 		return nil
 	}
-	err := s.opts.FS.RemoveAll(s.incomingDir())
-	// Pebble cannot return from a failure to write its new manifest.
-	if s.available() < 2*manifestReserve {
-		err = syscall.ENOSPC
-	}
 	var db *pebble.DB
+	err := errors.Join(s.probe(), s.opts.FS.RemoveAll(s.incomingDir()))
 	if err == nil {
 		db, err = pebble.Open(s.dir, s.opts)
 	}
@@ -103,6 +98,32 @@ func (s *Store) Open() error {
 	}
 	s.db = db
 	return nil
+}
+
+// probe makes as many files as Pebble is about to, which cannot return from a
+// failure with them. Free space alone says nothing of inodes or a quota.
+func (s *Store) probe() error {
+	const files = 4
+	if s.available() < 2*manifestReserve {
+		return syscall.ENOSPC
+	}
+	err := s.opts.FS.MkdirAll(s.incomingDir(), 0o700)
+	for i := 0; i < files && err == nil; i++ {
+		var file vfs.File
+		if file, err = s.opts.FS.Create(s.incomingPath(i), vfs.WriteCategoryUnspecified); err == nil {
+			_, err = file.Write([]byte{0})
+			err = errors.Join(err, file.Close())
+		}
+	}
+	return err
+}
+
+// available is a great deal if the filesystem does not say.
+func (s *Store) available() uint64 {
+	if usage, err := s.opts.FS.GetDiskUsage(s.dir); err == nil {
+		return usage.AvailBytes
+	}
+	return math.MaxInt64
 }
 
 // checkUnchanged keeps changes from being laid over another state than the one that was loaded.
@@ -121,6 +142,10 @@ func (s *Store) checkUnchanged(db *pebble.DB) error {
 
 // incomingDir holds a checkpoint's files until Pebble takes them.
 func (s *Store) incomingDir() string { return s.opts.FS.PathJoin(s.dir, "incoming") }
+
+func (s *Store) incomingPath(n int) string {
+	return s.opts.FS.PathJoin(s.incomingDir(), fmt.Sprintf("%d.sst", n))
+}
 
 // Close waits for Pebble's running compactions.
 func (s *Store) Close() error {

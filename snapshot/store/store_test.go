@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -117,5 +118,30 @@ func TestChangesAreNotLaidOverAnotherState(t *testing.T) {
 	noError(t, errors.Join(s.Write(Mark{Position: 1}, nothing), s.Close()))
 	if err := New(opts, Mark{Position: 2}).Write(Mark{Position: 3}, nothing); err == nil {
 		t.Error("an older store passed for the one that was loaded")
+	}
+}
+
+func TestSalvageOfATableThatIsPartlyReplaced(t *testing.T) {
+	for _, percent := range []int64{5, 25, 75} {
+		opts := Options{FS: vfs.NewMem(), Dir: "/store", Logger: hclog.NewNullLogger(), MinFree: 1 << 30}
+		s, random := New(opts, Mark{}), rand.New(rand.NewPCG(1, 1))
+		noError(t, s.Write(Mark{NextID: 1}, func(c *Checkpoint, db int) (err error) {
+			for i := 0; i < 40_000 && db == 0 && err == nil; i++ {
+				err = c.Put(Key{Hash: uint64(i), Name: []byte("k"), Kind: 3, Small: be.AppendUint64(nil, random.Uint64())})
+			}
+			return err
+		}))
+		s.tableSize = 600 << 10
+		_, err := s.rewriteSlice(span{appendSpace(nil, 0, 0), appendSpace(nil, 0, 1)})
+		noError(t, errors.Join(err, s.Close()))
+		file, err := opts.FS.OpenReadWrite("/store/000005.sst", vfs.WriteCategoryUnspecified)
+		noError(t, err)
+		info, _ := file.Stat() // It never fails.
+		_, err = file.WriteAt([]byte("harm"), info.Size()*percent/100)
+		noError(t, err)
+		var got listing
+		if holes, err := Salvage(opts, &got, nil); err != nil || len(holes.Damage) == 0 || len(got.lines) < 15_000 || len(got.lines) > 40_000 {
+			t.Errorf("at %d%%: got %d keys, and %v", percent, len(got.lines), err)
+		}
 	}
 }

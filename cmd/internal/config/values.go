@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -42,7 +43,7 @@ func sizeBetween[T int | uint64](least, most uint64) func(string) (T, error) {
 func availableMemory() uint64 {
 	size, _ := memlimit.FromSystem() // An error leaves 0.
 	if container, err := memlimit.FromCgroup(); err == nil {
-		return min(size, container)
+		return min(cmp.Or(size, container), container)
 	}
 	return size
 }
