@@ -1,22 +1,10 @@
 package engine
 
-import (
-	"math"
-	"unsafe"
+import "github.com/ffkv/ffkv/engine/memory"
 
-	"github.com/ffkv/ffkv/engine/memory"
-)
-
-const (
-	// A change from largeChange on holds its memory and disk space from when it is
-	// admitted. The margins of both cover the smaller ones that run meanwhile.
-	largeChange = 4 << 10
-	// keyOverhead is about what a key takes beyond its name and its value.
-	keyOverhead = int(unsafe.Sizeof(object{})) + tableSlotBytes
-	// filterOverhead is about what a filter takes beyond its arrays.
-	filterOverhead = 256
-	weightUnit     = 16
-)
+// A change from largeChange on holds its memory and disk space from when it is
+// admitted. The margins of both cover the smaller ones that run meanwhile.
+const largeChange = 4 << 10
 
 // admission is what a Run has been allowed. Every change asks before it
 // touches anything, so that a refusal leaves memory as it was.
@@ -144,36 +132,4 @@ func loggedSize(items [][]byte) (size int) {
 		size += len(item) + 8
 	}
 	return size
-}
-
-// weight leaves out a filter's arrays, which count themselves.
-func (o *object) weight() uint64 {
-	switch o.kind {
-	case None:
-		return 0
-	case Bloom, Cuckoo:
-		return uint64(keyOverhead + cap(o.data) + filterOverhead)
-	}
-	return o.bytes()
-}
-
-// weigh comes after every change to a key.
-func (tx *Tx) weigh(s *space, o *object) {
-	units := uint32(min((o.weight()+weightUnit-1)/weightUnit, math.MaxUint32))
-	if units != o.weighed && tx.governed {
-		grown := (int64(units) - int64(o.weighed)) * weightUnit
-		o.weighed, s.weight = units, s.weight+grown
-		tx.engine.memory.Add(memory.Data, grown)
-	}
-}
-
-// weighAll is for the keys that an engine starts with.
-func (tx *Tx) weighAll() {
-	for i := range shardCount {
-		for _, s := range tx.shard(i).spaces {
-			if s != nil {
-				warmedPage(&s.keys, 0, math.MaxInt, warmObjects, func(o *object) { tx.weigh(s, o) })
-			}
-		}
-	}
 }

@@ -156,7 +156,6 @@ func TestTransactionOverAllKeysLogsNoMoreExpiriesThanFit(t *testing.T) {
 		clock.millis.Add(1)
 		tx.Keys(func([]byte, Kind) {})
 		_, countErr := s.Census()
-		db.disk.low.Store(true) // The look that would say so needs no lock, but may not have come.
 		_, found, err := s.RandomKey()
 		if found {
 			t.Error("an expired key was found")

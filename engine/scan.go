@@ -68,10 +68,10 @@ func (tx *Tx) Keys(visit keyVisitor) {
 // RandomKey returns a key of the database, if it has any. Keys that share a
 // shard are a little less likely. Within a Run, it needs [Session.RunAll].
 func (s *Session) RandomKey() (name []byte, found bool, err error) {
+	var hidden bool // a key has expired, and the disk has no space to log that
 	for tries := 1; !found && err == nil; tries++ {
 		if tries%shardCount == 0 || s.tx.census(s.tx.db).Keys == 0 {
-			if census, err := s.Census(); census[s.tx.db].Keys == 0 || err != nil ||
-				tries > 32*shardCount && s.tx.engine.DiskIsLow() { // Keys that have expired may have to stay.
+			if census, err := s.Census(); census[s.tx.db].Keys == 0 || err != nil || hidden && tries > 32*shardCount {
 				return nil, false, err
 			}
 		}
@@ -79,8 +79,11 @@ func (s *Session) RandomKey() (name []byte, found bool, err error) {
 		err = s.runShards(Read, i, i+1, func(tx *Tx) error {
 			if space := tx.shard(i).spaces[tx.db]; space != nil && space.keys.Len() > 0 {
 				o := space.keys.Random()
-				name = o.name()
-				found = (!tx.hasExpired(o) || tx.canExpire(o)) && tx.Kind(name) != None
+				if name = o.name(); tx.hasExpired(o) && !tx.canExpire(o) {
+					hidden = true
+				} else {
+					found = tx.Kind(name) != None
+				}
 			}
 			return nil
 		})

@@ -3,11 +3,9 @@ package store
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 // pebbleLogger routes Pebble's log through hclog. Pebble dictates the signatures.
@@ -44,84 +42,4 @@ func (s *Store) listen() {
 		s.opts.Logger.Errorf("a background job failed: %v", err)
 		time.Sleep(retryPause)
 	}
-}
-
-// manifestReserve is the disk space that the manifest has ahead of its writes, a failure of which is fatal.
-const manifestReserve = 256 << 10
-
-// carefulFS makes up for what Pebble assumes of a disk.
-type carefulFS struct {
-	vfs.FS
-	logger pebbleLogger
-}
-
-// order syncs the directory before a marker changes. Pebble makes a manifest, makes its
-// marker, removes the old marker and only then syncs, which a power loss may reorder.
-func (c *carefulFS) order(path string) error {
-	if !strings.HasPrefix(c.PathBase(path), markerPrefix) {
-		return nil
-	}
-	dir, err := c.OpenDir(c.PathDir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
-
-func (c *carefulFS) Remove(path string) error {
-	if err := c.order(path); err != nil {
-		return err
-	}
-	return c.FS.Remove(path)
-}
-
-// Open gives no options. They are ours, and damage to their file must not stop a start.
-func (c *carefulFS) Open(path string, opts ...vfs.OpenOption) (vfs.File, error) {
-	if strings.HasPrefix(c.PathBase(path), "OPTIONS-") {
-		return vfs.NewMemFile(nil), nil
-	}
-	return c.FS.Open(path, opts...)
-}
-
-func (c *carefulFS) OpenDir(path string) (vfs.File, error) {
-	dir, err := c.FS.OpenDir(path)
-	if err != nil {
-		return nil, err
-	}
-	return directory{dir, c.logger}, nil
-}
-
-// directory fails with a message where Pebble would panic, or sync again.
-type directory struct {
-	vfs.File
-	logger pebbleLogger
-}
-
-func (d directory) Sync() error {
-	if err := d.File.Sync(); err != nil {
-		d.logger.Fatalf("%v", err)
-	}
-	return nil
-}
-
-func (c *carefulFS) Create(path string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	if err := c.order(path); err != nil {
-		return nil, err
-	}
-	file, err := c.FS.Create(path, category)
-	if err != nil || !strings.HasPrefix(c.PathBase(path), manifestPrefix) {
-		return file, err
-	}
-	return &manifestFile{File: file}, nil
-}
-
-type manifestFile struct {
-	vfs.File
-	size int64
-}
-
-func (m *manifestFile) Write(data []byte) (int, error) {
-	m.size += int64(len(data))
-	_ = m.Preallocate(0, m.size+manifestReserve) // The last call may have left enough.
-	return m.File.Write(data)
 }

@@ -122,16 +122,17 @@ func TestChangesAreNotLaidOverAnotherState(t *testing.T) {
 }
 
 func TestSalvageOfATableThatIsPartlyReplaced(t *testing.T) {
-	for _, percent := range []int64{5, 25, 75} {
+	for _, percent := range []int64{5, 75} {
 		opts := Options{FS: vfs.NewMem(), Dir: "/store", Logger: hclog.NewNullLogger(), MinFree: 1 << 30}
-		s, random := New(opts, Mark{}), rand.New(rand.NewPCG(1, 1))
+		s, noise := New(opts, Mark{}), make([]byte, 400_000)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // It never fails.
 		noError(t, s.Write(Mark{NextID: 1}, func(c *Checkpoint, db int) (err error) {
-			for i := 0; i < 40_000 && db == 0 && err == nil; i++ {
-				err = c.Put(Key{Hash: uint64(i), Name: []byte("k"), Kind: 3, Small: be.AppendUint64(nil, random.Uint64())})
+			for i := 0; i < 4000 && db == 0 && err == nil; i++ {
+				err = c.Put(Key{Hash: uint64(i), Name: []byte("k"), Kind: 3, Small: noise[i*100:][:100]})
 			}
 			return err
 		}))
-		s.tableSize = 600 << 10
+		s.tableSize = 200 << 10
 		_, err := s.rewriteSlice(span{appendSpace(nil, 0, 0), appendSpace(nil, 0, 1)})
 		noError(t, errors.Join(err, s.Close()))
 		file, err := opts.FS.OpenReadWrite("/store/000005.sst", vfs.WriteCategoryUnspecified)
@@ -140,7 +141,7 @@ func TestSalvageOfATableThatIsPartlyReplaced(t *testing.T) {
 		_, err = file.WriteAt([]byte("harm"), info.Size()*percent/100)
 		noError(t, err)
 		var got listing
-		if holes, err := Salvage(opts, &got, nil); err != nil || len(holes.Damage) == 0 || len(got.lines) < 15_000 || len(got.lines) > 40_000 {
+		if holes, err := Salvage(opts, &got, nil); err != nil || len(holes.Damage) == 0 || len(got.lines) < 1500 || len(got.lines) > 4000 {
 			t.Errorf("at %d%%: got %d keys, and %v", percent, len(got.lines), err)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/ffkv/ffkv/snapshot/store"
-	"github.com/ffkv/ffkv/wal"
 )
 
 const (
@@ -19,12 +18,6 @@ const (
 	starvedLooks = 100
 	// changeWeight is about how much memory a byte of the log takes until its checkpoint, at worst.
 	changeWeight = 4
-
-	// maxBacklog is how much of the log may wait in memory before its writers do.
-	maxBacklog = 2 << 20
-	// longestDelay is how long a writer is held at a time, while checkpoints are behind.
-	longestDelay = 25 * time.Millisecond
-	minLeeway    = 16 << 20
 )
 
 // ErrDiskFull is wrapped by the refusals of a disk that is short of space.
@@ -77,11 +70,6 @@ func (e *Engine) lookAtDisk() {
 	}
 }
 
-// overdue is how far the log has grown past the point that starts the next checkpoint.
-func (d *disk) overdue(end wal.Position) int64 {
-	return int64(end) - d.begun.Load() - min(d.threshold, d.affordable.Load())
-}
-
 // watchPressure asks for checkpoints while the disk is low or has just refused a write, since they free the log and what has been deleted.
 func (e *Engine) watchPressure() {
 	d := e.disk
@@ -97,31 +85,5 @@ func (e *Engine) watchPressure() {
 			d.starved.Add(-1)
 			signal(d.pressed)
 		}
-	}
-}
-
-// pace slows a writer while the next checkpoint is due and the last has not
-// ended, and holds it once the log has grown by as much again.
-func (e *Engine) pace() {
-	d := e.disk
-	for share := 1.0; share >= 1; {
-		overdue := d.overdue(d.log.End())
-		if overdue <= 0 {
-			return
-		}
-		signal(d.wake) // Less may have become affordable since the last record.
-		share = min(1, float64(overdue)/float64(min(max(d.threshold, minLeeway), d.affordable.Load())))
-		select {
-		case <-e.quit:
-			return
-		case <-time.After(time.Duration(share * share * float64(longestDelay))):
-		}
-	}
-}
-
-// awaitRoom holds a writer while the pages that a checkpoint has yet to read take the last of the memory.
-func (e *Engine) awaitRoom() {
-	for e.disk.storing.Load() && e.memory.Tight() {
-		time.Sleep(time.Millisecond)
 	}
 }
