@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"testing"
 )
 
 const (
@@ -117,16 +118,17 @@ func (x expectation) check(got [simFamilies]familyState) error {
 			oldest = x.synced[f]
 		}
 		matches := func(v version) bool { return v.state.at(x.now) == got[f].at(x.now) }
+		if older := slices.IndexFunc(history, matches); older < 0 {
+			return fmt.Errorf("family %d is %v, which it never was", f, got[f])
+		} else if !slices.ContainsFunc(history[oldest:], matches) {
+			return fmt.Errorf("lost a write: family %d is at version %d, but a reply showed %d", f, older, oldest)
+		}
+		// Older versions count too: a reply may show an era that began with a flush of nothing, which has no record to wait for.
 		var eras []int
-		for _, v := range history[oldest:] {
+		for _, v := range history {
 			if matches(v) && !slices.Contains(eras, v.era) {
 				eras, inEra[v.era] = append(eras, v.era), inEra[v.era]+1
 			}
-		}
-		if older := slices.IndexFunc(history, matches); eras == nil && older >= 0 {
-			return fmt.Errorf("lost a write: family %d is at version %d, but a reply showed %d", f, older, oldest)
-		} else if eras == nil {
-			return fmt.Errorf("family %d is %v, which it never was", f, got[f])
 		}
 	}
 	for _, families := range inEra {
@@ -135,4 +137,14 @@ func (x expectation) check(got [simFamilies]familyState) error {
 		}
 	}
 	return errors.New("half of a flush or a restore is there")
+}
+
+func TestLedgerNoticesHalfOfAFlush(t *testing.T) {
+	full, x := familyState{{kind: String}}, expectation{ledger: new(ledger)}
+	for f := range x.ledger.history {
+		x.ledger.history[f] = []version{{state: full}, {era: 1}}
+	}
+	if x.check([simFamilies]familyState{full, full, full, full}) != nil || x.check([simFamilies]familyState{full}) == nil {
+		t.Error("it took a whole state for a half, or a half for a whole")
+	}
 }

@@ -58,7 +58,8 @@ func TestCrashSimulation(t *testing.T) {
 					}
 					left = left.afterPowerLoss(random)
 				}
-				last := life{from: left, opts: Options{CheckpointWALBytes: 64 << 10}}
+				last := randomLife(random, left)
+				last.units = 0
 				_, err := last.live()
 				noError(t, err)
 			})
