@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"math"
 	"sync/atomic"
@@ -91,10 +90,13 @@ func (s *session) answer(commands []resp.Command) (rest []resp.Command) {
 	// Within a transaction, the replies before this one are checked already.
 	s.out.Unchecked = max(start, s.replyStart+min(smallBytes, s.server.limits.ReplyBytes))
 	n, err := s.dispatch(commands)
+	if err == nil {
+		err = s.out.Refusal
+	}
 	if s.out.Refusal != nil && n > 1 { // Only reads join and return strings.
 		s.executed -= int64(n)
 		s.out.Buf, s.unjoined, n = s.out.Buf[:start], n, 0
-	} else if err = cmp.Or(err, s.out.Refusal); err != nil {
+	} else if err != nil {
 		if (errors.Is(err, memory.ErrExhausted) || errors.Is(err, engine.ErrDiskFull)) && s.command.is(writes) {
 			s.starved = err
 		}

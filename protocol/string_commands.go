@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/ffkv/ffkv/engine"
@@ -34,8 +33,10 @@ var stringCommands = []command{
 
 func get(s *session, tx *engine.Tx, args [][]byte) error {
 	value, found, err := tx.Get(args[0])
-	s.optional(value, found)
-	return cmp.Or(err, s.out.Refusal) // A write must not give up a value that it cannot return.
+	if s.optional(value, found); err != nil {
+		return err
+	}
+	return s.out.Refusal // A write must not give up a value that it cannot return.
 }
 
 func set(s *session, tx *engine.Tx, args [][]byte) error {
