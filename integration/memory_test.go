@@ -65,7 +65,8 @@ func forEach(keys []string, name string, rest ...string) (commands [][]string) {
 
 func one(words ...string) [][]string { return [][]string{words} }
 
-// requireWithinLimit allows for the two headrooms, for the program itself, and for its connections.
+// requireWithinLimit allows for the two headrooms, for the program itself, for a burst that
+// outruns the collector, and for the connections.
 func (d *daemon) requireWithinLimit(connections int) {
 	if runtime.GOOS != "linux" || hasRaceDetector() {
 		return
@@ -74,7 +75,7 @@ func (d *daemon) requireWithinLimit(connections int) {
 	noError(d.t, err)
 	status, err := process.NewStatus()
 	noError(d.t, err)
-	if d.t.Logf("peak of %d MiB", status.VmHWM>>20); status.VmHWM > uint64(memoryLimit+(16+40)<<20+connections*128<<10) {
+	if d.t.Logf("peak of %d MiB", status.VmHWM>>20); status.VmHWM > uint64(memoryLimit+(16+25+40)<<20+connections*128<<10) {
 		d.t.Error("that is too much")
 	}
 }

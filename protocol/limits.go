@@ -81,7 +81,8 @@ func (s *session) admitReply(length, capacity int) error {
 		return nil
 	}
 	err := s.reserve(capacity)
-	if err == nil {
+	// A large buffer that has been outgrown goes on counting, since the collector may be slow to free it.
+	if err == nil && cap(s.out.Buf) <= 4<<20 {
 		s.hold(s.held - cap(s.out.Buf))
 	}
 	return err
