@@ -25,13 +25,15 @@ func faultyLife(from remains, seed uint64, durability Durability) *life {
 // usedRemains has checkpoints, a log behind them, and a torn tail.
 func usedRemains(t *testing.T) remains {
 	l := faultyLife(freshRemains(), 1, Strict)
-	l.units, l.finally = 60, func() error {
-		l.meddle = func(op simdisk.Op) error {
-			if op.Kind == simdisk.Sync {
-				l.crash()
-			}
-			return nil
+	var last atomic.Bool
+	l.meddle = func(op simdisk.Op) error {
+		if last.Load() && op.Kind == simdisk.Sync {
+			l.crash()
 		}
+		return nil
+	}
+	l.units, l.finally = 60, func() error {
+		last.Store(true)
 		return l.engine.Do(Write, [][]byte{nil}, func(tx *Tx) error { return tx.Set(nil, noise(2000), Never) })
 	}
 	left, err := l.live()
