@@ -42,6 +42,9 @@ type garbage struct {
 	dead    [Databases]uint64 // about how many bytes of each database
 	pending []span            // that are yet to be rewritten
 
+	compaction *compaction   // that has not been seen to end
+	patience   time.Duration // for one
+
 	written  uint64 // about how many bytes, since all was last rewritten
 	squeezed bool
 	// Neither a failure nor a rewrite of all is repeated before these.
@@ -104,9 +107,7 @@ func (s *Store) step() error {
 	}
 	end := keys.end
 	if size <= 2*s.tableSize && s.available() >= s.minFree {
-		ctx, cancel := context.WithTimeout(context.Background(), compactionWait)
-		defer cancel()
-		err = s.db.Compact(ctx, keys.start, keys.end, false)
+		err = s.compact(*keys)
 	} else {
 		end, err = s.rewriteSlice(*keys)
 	}
@@ -117,6 +118,35 @@ func (s *Store) step() error {
 		s.pending = s.pending[1:]
 	}
 	return nil
+}
+
+// compaction is one that the store has asked Pebble for.
+type compaction struct {
+	ended chan error
+	// cancel is only for when Pebble is closed, which panics if it has picked the compaction and not yet started it.
+	cancel context.CancelFunc
+}
+
+// compact waits for a while. If that is not enough, the compaction stays in line, ahead of the next.
+func (s *Store) compact(keys span) error {
+	timeout := time.After(s.patience)
+	for asked := false; ; {
+		if s.compaction == nil {
+			ctx, cancel := context.WithCancel(context.Background())
+			c := &compaction{make(chan error, 1), cancel}
+			s.compaction, asked = c, true
+			go func() { c.ended <- s.db.Compact(ctx, keys.start, keys.end, false) }()
+		}
+		select {
+		case <-timeout:
+			return errors.New("a compaction is taking long")
+		case err := <-s.compaction.ended:
+			s.compaction.cancel()
+			if s.compaction = nil; asked {
+				return err
+			}
+		}
+	}
 }
 
 // rewriteSlice replaces a table's worth of keys with themselves. A compaction frees

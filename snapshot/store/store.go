@@ -72,7 +72,7 @@ func (o Options) pebble() *pebble.Options {
 
 // New returns the store whose mark [Load] gave, or an empty one. It touches no file.
 func New(o Options, loaded Mark) *Store {
-	s := &Store{opts: o.pebble(), dir: o.Dir, tableSize: o.tableSize(), minFree: o.MinFree, mark: loaded}
+	s := &Store{opts: o.pebble(), dir: o.Dir, tableSize: o.tableSize(), minFree: o.MinFree, mark: loaded, garbage: garbage{patience: compactionWait}}
 	s.listen()
 	return s
 }
@@ -151,6 +151,9 @@ func (s *Store) incomingPath(n int) string {
 func (s *Store) Close() error {
 	if s.db == nil {
 		return nil
+	}
+	if s.compaction != nil {
+		defer s.compaction.cancel()
 	}
 	return s.db.Close()
 }
