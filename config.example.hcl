@@ -1,8 +1,6 @@
 # Every setting of ffkv, with its default. Use it with: ffkv --config FILE
 # Each is also a flag, with dashes for underscores. A flag wins over the file.
-
-# The address to listen on. Anyone who can reach it can read and delete every key.
-bind = "127.0.0.1:6382"
+# SIGHUP reloads the users and the tls_ files; the rest takes a restart.
 
 # Where the data is kept, relative to the working directory. With "", nothing is stored.
 data_dir = ""
@@ -20,6 +18,40 @@ checkpoint_interval = "5m"
 
 # debug, info, warn or error. The log goes to standard error.
 log_level = "info"
+
+# text, or json for an object a line.
+log_format = "text"
+
+# A command that takes this long goes into SLOWLOG.
+slowlog_threshold = "10ms"
+
+# The address to listen on, or "none". One beyond loopback needs a user.
+bind = "127.0.0.1:6382"
+
+# With true it needs none, and anyone who can reach the port can read and delete every key.
+allow_remote_without_users = false
+
+# With a user, every client has to log in. docs/security.md has the rules.
+# user "app" {
+#   password_hashes = ["the output of ffkv-cli hash-password"]
+#   keys            = ["seen:*"]
+#   allow           = ["@bloom", "@cuckoo", "expire"]
+#   deny            = ["cf.del"]
+# }
+
+# With a certificate and its key, that address serves only TLS...
+tls_cert_file = ""
+tls_key_file = ""
+
+# ...and with this, only to clients whose certificate one of these authorities has signed.
+tls_client_ca_file = ""
+
+# A Unix socket to listen on as well. It has no TLS, and users log in as on the port.
+unix_socket = ""
+unix_socket_mode = "0600"
+
+# The address for /metrics, /healthz and /readyz, in plain HTTP with no login.
+metrics_bind = "none"
 
 # The rest are limits. docs/limits.md says what each counts, and what happens beyond it.
 # KiB, MiB and GiB are powers of 1024; KB, MB and GB are powers of 1000.

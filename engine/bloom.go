@@ -27,6 +27,7 @@ func (tx *Tx) BloomReserve(key []byte, p filters.BloomParams) error {
 func (tx *Tx) BloomAdd(key []byte, items [][]byte, create *filters.BloomParams) (out []filters.Outcome, err error) {
 	err = tx.change(key, filterChange{kind: filters.KindBloom, newFilter: bloomMaker(create), logs: 8 * len(items)}, func(f filters.Filter, limit uint64) {
 		out = f.(*filters.Bloom).Add(&tx.batch, items, limit)
+		tx.countRefused(out)
 	})
 	return out, err
 }

@@ -18,6 +18,9 @@ type CheckpointStatus struct {
 	// Running counts those that have been asked for and have not ended.
 	Running int
 	Failed  bool // the last one did
+	// Written counts those that had something to store, of which the last Took so long.
+	Written, Failures uint64
+	Took              time.Duration
 }
 
 // CheckpointStatus may be called within a Run.
@@ -64,6 +67,8 @@ func (e *Engine) askForCheckpoint() (run func() error, err error) {
 		defer e.statusMu.Unlock()
 		if e.status.Running, e.status.Failed = e.status.Running-1, err != nil; err == nil {
 			e.status.Last = time.Now()
+		} else {
+			e.status.Failures++
 		}
 		return err
 	}, nil
@@ -135,7 +140,11 @@ func (e *Engine) checkpoint() error {
 		return fmt.Errorf("checkpoint failed: %w", err)
 	}
 	d.checkpointed.Store(c.mark.Position)
-	e.opts.Logger.Info("checkpoint", "keys", c.keys, "took", time.Since(started).Round(time.Millisecond))
+	took := time.Since(started)
+	e.statusMu.Lock()
+	e.status.Written, e.status.Took = e.status.Written+1, took
+	e.statusMu.Unlock()
+	e.opts.Logger.Info("checkpoint", "keys", c.keys, "took", took.Round(time.Millisecond).String())
 	return d.log.Discard(wal.Position(c.mark.Position))
 }
 

@@ -35,6 +35,7 @@ func (tx *Tx) CuckooAdd(key []byte, items [][]byte, ifAbsent bool, create *filte
 		} else {
 			out = cuckoo.Add(&tx.batch, items, limit)
 		}
+		tx.countRefused(out)
 	})
 	return out, err
 }

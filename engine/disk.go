@@ -69,7 +69,7 @@ func (e *Engine) openDisk() (err error) {
 		return err
 	}
 	dir := layoutOf(e.opts) // It goes by the size of the filesystem, which needs the directory.
-	dir.log.OnFailure = func(err error) { e.failed <- err }
+	dir.log.OnFailure, dir.log.OnSync = func(err error) { e.failed <- err }, e.opts.OnSync
 	if err := e.recover(d, dir); err != nil {
 		return errors.Join(err, d.close())
 	}
@@ -136,7 +136,7 @@ func (e *Engine) recover(d *disk, dir layout) error {
 		return err
 	}
 	e.opts.Logger.Info("opened data directory", "dir", e.opts.Dir, "keys", e.Len(),
-		"replayed_bytes", d.unsaved(), "took", time.Since(started).Round(time.Millisecond))
+		"replayed_bytes", d.unsaved(), "took", time.Since(started).Round(time.Millisecond).String())
 	return nil
 }
 

@@ -1,9 +1,20 @@
 // Package engine is ffkv as a Go library: a keyspace of filters, strings, hashes
 // and sets, with a write-ahead log and checkpoints behind it.
 //
-// All access goes through [Session.Run], which locks the declared keys, runs a
-// function, and logs what it changed as one atomic record. Results may be shown
-// to others only after [Session.Wait]. [Engine.Do] does both.
+// # Use
+//
+// [Open] a data directory, and Close it when you are done; one process has it at a
+// time. [Engine.Bloom] and [Engine.Cuckoo] name a filter, to add and check items one
+// by one. A change is durable when its call returns.
+//
+// # Transactions
+//
+// [Engine.Do] locks the declared keys, runs a function on a [Tx], and logs what that
+// changed as one atomic record. A Tx has every type of value, and takes items in
+// batches, which share one sync of the log.
+//
+// A [Session] splits Do into [Session.Run] and [Session.Wait], so that many runs can
+// wait once. Their results may be shown to others only after the wait.
 package engine
 
 import (
@@ -83,6 +94,8 @@ type Options struct {
 	FS                 vfs.FS
 	// Clock is what deadlines and filters with a window go by. It is called concurrently.
 	Clock func() filters.Instant
+	// OnSync, if set, is told how long each sync of the log took. Calls may overlap.
+	OnSync func(time.Duration)
 	// OnFatal should end the process: Pebble has failed, on any goroutine, in a
 	// way that it cannot return from. The default is to panic. Nothing is lost.
 	OnFatal func(error)
@@ -109,6 +122,7 @@ type Engine struct {
 	steady   steadyClock
 	nextID   atomic.Uint64 // of a body
 	expired  atomic.Uint64
+	refused  atomic.Uint64 // items, by filters
 	watchers watchers
 	memory   *memory.Gauge
 

@@ -33,6 +33,7 @@ type Batch struct {
 	outcomes []Outcome
 	counts   []uint64
 	search   []searchNode
+	one      [1][]byte // for single
 
 	hashes  [chunkSize]uint64
 	offsets [2 * chunkSize]uint64

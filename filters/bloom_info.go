@@ -51,8 +51,14 @@ func (f *Bloom) Stats(b *Batch, limit uint64) Stats {
 	}
 	s.EstimatedRate = now.estimatedRate()
 	s.Fill = float64(countOf(now.layers)) / float64(s.Capacity)
-	s.Room = now.newest().capacity - now.newest().count + now.futureCapacity(limit)
+	s.Room = now.newest().capacity - now.newest().count + now.futureCapacity(limit, NoLimit)
 	return s
+}
+
+// NearLimit implements [Filter].
+func (f *Bloom) NearLimit(b *Batch, limit uint64) bool {
+	now := f.atPresent(b)
+	return nearLimit(countOf(now.layers), now.newest().capacity-now.newest().count, func(enough uint64) uint64 { return now.futureCapacity(limit, enough) })
 }
 
 func (f *Bloom) estimatedRate() (rate float64) {
@@ -100,14 +106,19 @@ func (f *Bloom) items() uint64 {
 	return items
 }
 
-// futureCapacity is that of the layers that the filter can yet grow.
-func (f *Bloom) futureCapacity(limit uint64) uint64 {
+// futureCapacity is that of the layers that the filter can yet grow. It stops counting at enough.
+func (f *Bloom) futureCapacity(limit, enough uint64) (capacity uint64) {
 	grown := *f
 	grown.layers = slices.Clone(f.layers)
-	for plan, err := grown.planGrowth(limit); err == nil; plan, err = grown.planGrowth(limit) {
+	for capacity < enough {
+		plan, err := grown.planGrowth(limit)
+		if err != nil {
+			break
+		}
 		grown.layers = append(grown.layers, plan.layer())
+		capacity += grown.newest().capacity
 	}
-	return capacityOf(grown.layers[len(f.layers):])
+	return capacity
 }
 
 // Plan sizes the filter that [NewBloom] would make, and fails where that would.

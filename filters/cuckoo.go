@@ -11,6 +11,9 @@ import (
 type CuckooParams struct {
 	// ErrorRate is the ceiling on false positives, at any fill and after any growth.
 	ErrorRate float64
+	// FingerprintBytes, unless it is 0, takes the place of ErrorRate, which is then
+	// the one at which the first table has fingerprints of that size.
+	FingerprintBytes int64
 	// Capacity is how many items fit before the filter grows.
 	Capacity int64
 	// BucketSize is the number of fingerprints in a bucket, 1 to 255.
@@ -34,13 +37,15 @@ func DefaultCuckooParams() CuckooParams {
 // Validate names the first parameter that is out of range.
 func (p CuckooParams) Validate() error {
 	err := cmp.Or(
-		checkRate(p.ErrorRate),
 		checkRange("bucket size", p.BucketSize, 1, math.MaxUint8),
 		checkRange("max iterations", p.MaxIterations, 1, math.MaxUint16),
 		checkRange("expansion", p.Expansion, 0, MaxExpansion),
 	)
 	if err == nil && p.Capacity < 2*p.BucketSize {
 		return fmt.Errorf("capacity must be at least %d, twice the bucket size", 2*p.BucketSize)
+	}
+	if err == nil {
+		_, err = p.rate()
 	}
 	return err
 }
@@ -78,8 +83,9 @@ func (p CuckooParams) outline(limit uint64) (*Cuckoo, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
+	rate, _ := p.rate() // It is valid.
 	f := &Cuckoo{
-		seed: chooseSeed(p.Seed), rate: p.ErrorRate, capacity: uint64(p.Capacity),
+		seed: chooseSeed(p.Seed), rate: rate, capacity: uint64(p.Capacity),
 		bucketSize: uint64(p.BucketSize), maxIterations: int(p.MaxIterations),
 	}
 	if p.Expansion > 0 {

@@ -32,8 +32,20 @@ func (f *Cuckoo) Info() CuckooInfo {
 
 // Stats implements [Filter].
 func (f *Cuckoo) Stats(_ *Batch, limit uint64) Stats {
-	s := Stats{ErrorRate: f.rate, Bytes: f.Bytes(), SubFilters: len(f.tables), Refused: f.refused, Seed: f.seed}
-	var entries uint64
+	s, _ := f.presentStats()
+	s.Room += f.futureCapacity(s.EstimatedRate, limit, NoLimit)
+	return s
+}
+
+// NearLimit implements [Filter].
+func (f *Cuckoo) NearLimit(_ *Batch, limit uint64) bool {
+	s, entries := f.presentStats()
+	return nearLimit(entries, s.Room, func(enough uint64) uint64 { return f.futureCapacity(s.EstimatedRate, limit, enough) })
+}
+
+// presentStats leaves growth out of the room.
+func (f *Cuckoo) presentStats() (s Stats, entries uint64) {
+	s = Stats{ErrorRate: f.rate, Bytes: f.Bytes(), SubFilters: len(f.tables), Refused: f.refused, Seed: f.seed}
 	for _, t := range f.tables {
 		// An item goes into a table only if no other matches it, so the rates add up.
 		s.EstimatedRate += t.rateWith(t.entries())
@@ -41,15 +53,18 @@ func (f *Cuckoo) Stats(_ *Batch, limit uint64) Stats {
 		s.Room += t.room()
 	}
 	s.Fill = float64(entries) / float64(s.Capacity)
-	s.Room += f.futureCapacity(s.EstimatedRate, limit)
-	return s
+	return s, entries
 }
 
-// futureCapacity is that of the tables that the filter can yet grow.
-func (f *Cuckoo) futureCapacity(rate float64, limit uint64) (capacity uint64) {
+// futureCapacity is that of the tables that the filter can yet grow. It stops counting at enough.
+func (f *Cuckoo) futureCapacity(rate float64, limit, enough uint64) (capacity uint64) {
 	grown := *f
 	grown.tables = slices.Clone(f.tables)
-	for plan, err := grown.planGrowth(limit); err == nil; plan, err = grown.planGrowth(limit) {
+	for capacity < enough {
+		plan, err := grown.planGrowth(limit)
+		if err != nil {
+			break
+		}
 		t := grown.newTable(plan.Shift, plan.Width)
 		grown.tables, capacity = append(grown.tables, t), capacity+t.capacity
 		limit -= min(limit, t.repeatBytes(uint64(t.collisions(rate))))

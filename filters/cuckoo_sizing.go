@@ -1,7 +1,6 @@
 package filters
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"math/bits"
@@ -54,10 +53,13 @@ func (f *Cuckoo) coreWidth(next uint8) uint8 {
 // fingerprints is how many there are of a width, given that a core is never zero.
 func fingerprints(core, width uint8) float64 { return float64((uint64(1)<<core - 1) << (width - core)) }
 
-// RateForFingerprint is the error rate at which the first table of a filter with
-// p's bucket size and expansion has fingerprints of so many bytes.
-func (p CuckooParams) RateForFingerprint(bytes int64) (float64, error) {
-	if err := cmp.Or(p.Validate(), checkRange("fingerprint size", bytes, 1, maxFingerprintBytes)); err != nil {
+// rate is the ceiling that p asks for, given a sound bucket size and expansion.
+func (p CuckooParams) rate() (float64, error) {
+	bytes := p.FingerprintBytes
+	if bytes == 0 {
+		return p.ErrorRate, checkRate(p.ErrorRate)
+	}
+	if err := checkRange("fingerprint size", bytes, 1, maxFingerprintBytes); err != nil {
 		return 0, err
 	}
 	width := uint8(8 * bytes)

@@ -114,13 +114,11 @@ func TestFingerprintSizeSetsTheWidthAndTheCeiling(t *testing.T) {
 	for bytes := int64(1); bytes <= 4; bytes++ {
 		for _, c := range [][2]int64{{1, 2}, {2, 2}, {2, 0}, {4, 1}, {63, 2}} {
 			p := cuckooParams(2000, c[0], c[1])
-			var err error
-			p.ErrorRate, err = p.RateForFingerprint(bytes)
-			noError(t, err)
+			p.FingerprintBytes = bytes
 			f := newCuckoo(t, p, NoLimit)
 			f.Add(new(Batch), numbered("item", 20_000), NoLimit)
 			s := f.Stats(new(Batch), NoLimit)
-			if width := f.tables[0].width; int64(width) != 8*bytes || s.EstimatedRate > p.ErrorRate || s.EstimatedRate < p.ErrorRate/8 {
+			if width := f.tables[0].width; int64(width) != 8*bytes || s.EstimatedRate > s.ErrorRate || s.EstimatedRate < s.ErrorRate/8 {
 				t.Errorf("%+v: %d bits, with %+v", p, width, s)
 			}
 		}

@@ -1,13 +1,25 @@
 // Package filters implements scalable Bloom and Cuckoo filters and their sizing.
+// A filter's error rate is a ceiling at any fill and after any growth, and the
+// capacity that it was made for always fits.
 //
-// A filter is a small header and a list of byte arrays. Every operation takes
-// a [Batch], which lends it scratch space and collects the changes it made in
-// a form that [Filter.Apply] repeats exactly. [Freeze] gives a point-in-time
-// [View] of the arrays while writes go on, and a [Builder] turns one back into
-// a filter. docs/formats.md specifies the hashing, arrays, headers and changes.
+// # Use
 //
-// Reads may run in parallel, each with its own Batch. Writes, Freeze and
-// FreezeChanges need the filter to themselves. A View needs no lock.
+// Start from [DefaultBloomParams] or [DefaultCuckooParams], and make a filter with
+// [NewBloom] or [NewCuckoo]. Insert, Contains and Remove take one item. Call Release
+// when you are done, since a large filter lives outside the Go heap. Reads may run
+// in parallel; a write needs the filter to itself.
+//
+// # Batches
+//
+// Add, Exists, Count and Delete take many items, and are several times as fast. They
+// need a [Batch] for each goroutine, which lends them scratch space and collects
+// their changes in a form that [Filter.Apply] repeats exactly.
+//
+// # Storing a filter
+//
+// A filter is a small header and a list of byte arrays. [Freeze], which counts as a
+// write, gives a point-in-time [View] of them that needs no lock, and a [Builder] turns
+// one back into a filter. docs/formats.md specifies the hashing, arrays, headers and changes.
 package filters
 
 import "math"
@@ -52,6 +64,9 @@ type Filter interface {
 	Exists(b *Batch, items [][]byte) []Outcome
 	// Stats reports how the filter is doing, given the limit that its adds will have.
 	Stats(b *Batch, limit uint64) Stats
+	// NearLimit reports whether the filter holds nine tenths of all that it ever can,
+	// given that limit. It is much quicker than Stats.
+	NearLimit(b *Batch, limit uint64) bool
 	// AppendHeader appends everything about the filter but its arrays' contents.
 	AppendHeader(dst []byte) []byte
 	// Apply repeats the [Batch.Changes] of an operation on a filter in the state

@@ -24,6 +24,12 @@ type Stats struct {
 	Window uint64
 }
 
+// nearLimit asks what growth can add only if the room that is there is not enough.
+func nearLimit(held, room uint64, growth func(enough uint64) uint64) bool {
+	enough := held/9 + 1
+	return room < enough && room+growth(enough-room) < enough
+}
+
 // Plan is what a filter will be like at its capacity.
 type Plan struct {
 	Bytes          uint64

@@ -102,3 +102,27 @@ func TestPlanIsWhatAFilterComesTo(t *testing.T) {
 		}
 	}
 }
+
+func TestNearLimitAgreesWithTheRoomThatIsLeft(t *testing.T) {
+	const limit = 64 << 10
+	var b Batch
+	for _, expansion := range []int64{0, 1, 2} {
+		bloom, err := NewBloom(BloomParams{ErrorRate: 0.01, Capacity: 2000, Expansion: expansion}, limit)
+		noError(t, err)
+		cuckoo := newCuckoo(t, cuckooParams(2000, 2, expansion), limit)
+		for f, add := range map[Filter]func(*Batch, [][]byte, uint64) []Outcome{bloom: bloom.Add, cuckoo: cuckoo.Add} {
+			for items := range slices.Chunk(numbered("item", 60_000), 100) {
+				s, near := f.Stats(&b, limit), f.NearLimit(&b, limit)
+				if share := float64(s.Items) / float64(s.Items+s.Room); near && share < 0.89 || !near && share > 0.91 {
+					t.Fatalf("%v: got %v with %+v", f.Kind(), near, s)
+				}
+				if add(&b, items, limit); b.Refusal() != nil {
+					break
+				}
+			}
+			if !f.NearLimit(&b, limit) {
+				t.Errorf("%v with expansion %d has refused, and is not near its limit: %+v", f.Kind(), expansion, f.Stats(&b, limit))
+			}
+		}
+	}
+}

@@ -77,14 +77,20 @@ func TestSettingsReachTheEngine(t *testing.T) {
 }
 
 func TestAConnectionEndsAlone(t *testing.T) {
+	const noHTTP = "-ERR Protocol error: this port does not serve HTTP\r\n"
 	d := start(t)
 	bystander := d.client(3)
 	noError(t, bystander.BFAdd(t.Context(), "k", "a").Err())
 	for request, want := range map[string]string{
-		"\r\nECHO \"in line\"\r\nQUIT\r\nDEL k\r\n": "$7\r\nin line\r\n+OK\r\n",
-		"PING\r\n*1\r\n$-2\r\nDEL k\r\n":            "+PONG\r\n-ERR Protocol error: invalid bulk length",
-		"PUT / HTTP/1.1\r\nhost:a\r\n\r\nDEL k\r\n": "-ERR unknown command 'PUT'\r\n",
-		"POST / HTTP/1.1\r\n\r\nDEL k\r\n":          "-ERR unknown command 'POST'\r\n",
+		"\r\nECHO \"in line\"\r\nQUIT\r\nDEL k\r\n":       "$7\r\nin line\r\n+OK\r\n",
+		"PING\r\n*1\r\n$-2\r\nDEL k\r\n":                  "+PONG\r\n-ERR Protocol error: invalid bulk length",
+		"PUT /a HTTP/1.0\r\n\r\nDEL k\r\n":                noHTTP,
+		"POST / HTTP/1.1\r\nHost: a\r\n\r\nDEL k\r\n":     noHTTP,
+		"GET /it's?a=\"b HTTP/1.1\nDEL k\n":               noHTTP,
+		"PUT http://a/ HTTP/1.0\r\n\r\nDEL k\r\n":         noHTTP,
+		"PRI * HTTP/2.0\r\n\r\nDEL k\r\n":                 noHTTP,
+		"CONNECT a:1 HTTP/1.1\r\nhost:a\r\n\r\nDEL k\r\n": "-ERR unknown command 'CONNECT'\r\n" + noHTTP,
+		"SET protocol HTTP/1.1\r\nQUIT\r\n":               "+OK\r\n+OK\r\n",
 	} {
 		conn := d.dial()
 		_, err := io.WriteString(conn, request)

@@ -72,7 +72,7 @@ func command(t *testing.T, program string, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, filepath.Join(binDir, program), args...)
-	cmd.Env = append(os.Environ(), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	cmd.Env = append(os.Environ(), "FFKVCLI_AUTH=", "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	return cmd
 }
 
@@ -115,7 +115,7 @@ type daemon struct {
 	log bytes.Buffer
 }
 
-var readyLine = regexp.MustCompile(`ready: address=(\S+)`)
+var readyLine = regexp.MustCompile(`(?:ready: address=|"@message":"ready".*"address":")([^\s"]+)`)
 
 func start(t *testing.T, args ...string) *daemon {
 	t.Helper()

@@ -21,7 +21,9 @@ func TestStockClients(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()
 			cmd := exec.CommandContext(ctx, script[0], script[1:]...)
-			cmd.Env = append(os.Environ(), "FFKV_PORT="+start(t, "--data-dir", t.TempDir()).port())
+			secure := startSecure(t, "--slowlog-threshold", "1ns")
+			cmd.Env = append(os.Environ(), "FFKV_PORT="+start(t, "--data-dir", t.TempDir()).port(),
+				"FFKV_TLS_PORT="+secure.port(), "FFKV_CERTIFICATES="+secure.dir, "FFKV_PASSWORD="+appPassword)
 			output, err := cmd.CombinedOutput()
 			t.Logf("%s", output)
 			noError(t, err)

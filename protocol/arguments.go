@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 )
 
@@ -16,6 +17,25 @@ func quote(text []byte) string {
 		return "'" + quoted[1:len(quoted)-1] + "...'"
 	}
 	return "'" + quoted[1:len(quoted)-1] + "'"
+}
+
+// misfit is an error about one word of a request. Its format has a %s for that.
+type misfit struct {
+	format string
+	word   []byte
+}
+
+func (m misfit) Error() string { return fmt.Sprintf(m.format, quote(m.word)) }
+
+// withoutWord names the word of a misfit by its place. An item, a value or a password
+// lands in the place of an option by a missing quote, and programs log their errors.
+func withoutWord(err error, request [][]byte) error {
+	m, ok := errors.AsType[misfit](err)
+	if !ok || len(m.word) == 0 {
+		return err
+	}
+	place := slices.IndexFunc(request, func(word []byte) bool { return len(word) > 0 && &word[0] == &m.word[0] })
+	return fmt.Errorf(m.format, fmt.Sprintf("<argument %d>", place))
 }
 
 // word is room for any command name or option.
@@ -41,8 +61,9 @@ type arguments struct {
 	rest [][]byte
 	err  error
 
-	last []byte // the last option, as typed
-	word word
+	last     []byte // the last option, as typed
+	word     word
+	hasItems bool // the word ITEMS has been found
 }
 
 func (a *arguments) more() bool { return a.err == nil && len(a.rest) > 0 }
@@ -69,7 +90,7 @@ func (a *arguments) option() []byte {
 }
 
 // unknown refuses the last option.
-func (a *arguments) unknown() { a.fail(fmt.Errorf("unknown option %s", quote(a.last))) }
+func (a *arguments) unknown() { a.fail(misfit{"unknown option %s", a.last}) }
 
 // choice reads one of some words, and returns which. After an error it is the first.
 func (a *arguments) choice(words ...string) int {
@@ -86,7 +107,7 @@ func (a *arguments) choice(words ...string) int {
 // end refuses any argument that is left, and returns the first error.
 func (a *arguments) end() error {
 	if a.more() {
-		a.fail(fmt.Errorf("wrong number of arguments: %s is one too many", quote(a.rest[0])))
+		a.fail(misfit{"wrong number of arguments: %s is one too many", a.rest[0]})
 	}
 	return a.err
 }
@@ -105,7 +126,7 @@ func (a *arguments) integer(what string) int64 {
 	arg := a.next(what)
 	n, ok := parseInteger(arg)
 	if !ok {
-		a.fail(fmt.Errorf("%s must be an integer, not %s", what, quote(arg)))
+		a.fail(misfit{what + " must be an integer, not %s", arg})
 	}
 	return n
 }
@@ -123,7 +144,7 @@ func (a *arguments) seed() *uint64 {
 	arg := a.next("seed")
 	n, err := strconv.ParseUint(string(arg), 10, 64)
 	if err != nil {
-		a.fail(fmt.Errorf("seed must be an integer from 0 to %d, not %s", uint64(math.MaxUint64), quote(arg)))
+		a.fail(misfit{fmt.Sprintf("seed must be an integer from 0 to %d, not %%s", uint64(math.MaxUint64)), arg})
 	}
 	return &n
 }
@@ -133,19 +154,22 @@ func (a *arguments) number(what string) float64 {
 	n, err := strconv.ParseFloat(string(arg), 64)
 	// Go allows underscores between digits, and Redis does not.
 	if err != nil || bytes.ContainsRune(arg, '_') {
-		a.fail(fmt.Errorf("%s must be a number, not %s", what, quote(arg)))
+		a.fail(misfit{what + " must be a number, not %s", arg})
 	}
 	return n
 }
 
-// beforeItems reports whether an INSERT command has another option.
+// beforeItems reports whether an INSERT command has another option. Without the word ITEMS, any may be an item.
 func (a *arguments) beforeItems() bool {
-	return a.more() && string(a.word.upper(a.rest[0])) != "ITEMS"
+	a.hasItems = a.hasItems || slices.ContainsFunc(a.rest, a.isItems)
+	return a.more() && a.hasItems && !a.isItems(a.rest[0])
 }
+
+func (a *arguments) isItems(word []byte) bool { return string(a.word.upper(word)) == "ITEMS" }
 
 // items returns what follows the options and the word ITEMS.
 func (a *arguments) items() [][]byte {
-	if len(a.rest) < 2 {
+	if len(a.rest) < 2 || !a.isItems(a.rest[0]) {
 		a.fail(errors.New("wrong number of arguments: ITEMS and at least one item must come last"))
 		return nil
 	}

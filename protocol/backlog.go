@@ -27,6 +27,9 @@ func (c *connection) mustWait(unsent int) bool {
 // nothing may be waiting to finish its writes, so its requests are taken in.
 func (c *connection) waitForRoom() error {
 	unsent, failed := c.outbox.status()
+	if c.session.user == guest && unsent > guestRequestBytes {
+		return errUnreadReplies
+	}
 	var quiet quietSpell
 	for limits := &c.session.server.limits; c.mustWait(unsent) && !failed && !c.session.ended(); unsent, failed = c.outbox.status() {
 		c.session.trim()

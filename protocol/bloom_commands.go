@@ -12,7 +12,7 @@ var bloomCommands = append([]command{
 	{
 		name: "BF.RESERVE", syntax: "key error_rate capacity [EXPANSION n] [NONSCALING] [SEED n] [WINDOW seconds]",
 		summary: "Make an empty Bloom filter",
-		traits:  writes, run: bloomReserve,
+		traits:  lengthy | writes, run: bloomReserve,
 	},
 	{name: "BF.ADD", syntax: "key item", summary: "Add an item, and say whether it is new", traits: writes, each: bloomAdd},
 	{
@@ -26,7 +26,7 @@ var bloomCommands = append([]command{
 	},
 	{
 		name: "BF.MERGE", syntax: "destination source [source ...]", summary: "Add the items of other filters",
-		traits: writes, source: 2, run: func(s *session, tx *engine.Tx, args [][]byte) error { return s.ok(tx.BloomMerge(args[0], args[1:])) },
+		traits: lengthy | writes, source: 2, run: func(s *session, tx *engine.Tx, args [][]byte) error { return s.ok(tx.BloomMerge(args[0], args[1:])) },
 	},
 	{name: "BF.CARD", syntax: "key", summary: "Count the adds that were new", run: bloomCard},
 	{name: "BF.INFO", syntax: "key [CAPACITY | SIZE | FILTERS | ITEMS | EXPANSION]", summary: "Describe a Bloom filter", run: bloomInfo},

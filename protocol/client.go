@@ -24,7 +24,9 @@ type client struct {
 
 type clientState struct {
 	name, libraryName, libraryVersion string
-	active                            time.Time
+	active                            time.Duration // on the server's clock
+	user                              *User
+	credentials                       credentials
 	command                           *command
 	db, queued, watched               int
 	inTransaction, tracking, resp3    bool
@@ -33,11 +35,10 @@ type clientState struct {
 // publish shows the session to others.
 func (s *session) publish() {
 	state := clientState{
-		s.name, s.libraryName, s.libraryVersion, time.Now(), s.command,
+		s.name, s.libraryName, s.libraryVersion, s.stopwatch.now, s.user, s.credentials, s.command,
 		s.db.Database(), len(s.transaction.commands), len(s.watch.keys), s.transaction.open, s.tracking.on, s.out.RESP3,
 	}
-	s.server.executed.Add(s.executed)
-	s.executed = 0
+	s.handInTally()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.shown = state
@@ -49,8 +50,14 @@ func (c *client) state() clientState {
 	return c.shown
 }
 
-func (c *client) describe() string {
-	state, flags, queued, command := c.state(), "", -1, "NULL"
+// kill may be called from any goroutine.
+func (s *session) kill() {
+	s.killed.Store(true)
+	_ = s.close() // It may be closing already.
+}
+
+func (s *session) describe() string {
+	state, flags, queued, command := s.state(), "", -1, "NULL"
 	if state.inTransaction {
 		flags, queued = "x", state.queued
 	}
@@ -61,9 +68,9 @@ func (c *client) describe() string {
 		command = state.command.id()
 	}
 	return fmt.Sprintf(
-		"id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=%d sub=0 psub=0 multi=%d watch=%d cmd=%s user=default resp=%d lib-name=%s lib-ver=%s\n",
-		c.id, c.address, c.localAddress, state.name, secondsSince(c.opened), secondsSince(state.active), cmp.Or(flags, "N"), state.db,
-		queued, state.watched, command, 2+oneIf(state.resp3), state.libraryName, state.libraryVersion)
+		"id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=%d sub=0 psub=0 multi=%d watch=%d cmd=%s user=%s resp=%d lib-name=%s lib-ver=%s\n",
+		s.id, s.address, s.localAddress, state.name, secondsSince(s.opened), secondsSince(s.server.started.Add(state.active)), cmp.Or(flags, "N"), state.db,
+		queued, state.watched, command, state.user.name(), 2+oneIf(state.resp3), state.libraryName, state.libraryVersion)
 }
 
 func secondsSince(t time.Time) int64 { return int64(time.Since(t) / time.Second) }

@@ -29,10 +29,14 @@ func (a *arguments) label(what string) string {
 		return ""
 	}
 	text := string(word)
-	if strings.ContainsFunc(text, func(r rune) bool { return r < '!' || r > '~' }) {
+	if !isPlain(text) {
 		a.fail(fmt.Errorf("a client's %s cannot contain spaces, newlines or special characters", what))
 	}
 	return text
+}
+
+func isPlain(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < '!' || r > '~' })
 }
 
 func clientID(s *session, _ [][]byte) error {
@@ -103,6 +107,7 @@ func clientList(s *session, args [][]byte) error {
 }
 
 func clientKill(s *session, args [][]byte) error {
+	s.publish()
 	a, chosen, skipMe := arguments{rest: args}, s.server.sessions(), len(args) > 1
 	if len(args) == 1 {
 		a.rest = [][]byte{[]byte("ADDR"), args[0]}
@@ -115,9 +120,9 @@ func clientKill(s *session, args [][]byte) error {
 		case "TYPE":
 			chosen = keepType(&a, chosen)
 		case "USER":
-			if user := a.next("username"); checkUser(user) != nil {
-				a.fail(fmt.Errorf("no such user %s", quote(user)))
-			}
+			user, err := s.findUser(a.next("username"))
+			a.fail(err)
+			chosen = keep(chosen, func(other *session) bool { return other.state().user.name() == user.name() })
 		case "ADDR":
 			address := string(a.next("address"))
 			chosen = keep(chosen, func(other *session) bool { return other.address == address })
@@ -141,8 +146,7 @@ func clientKill(s *session, args [][]byte) error {
 		if other == s {
 			s.quit = true // It gets its reply first.
 		} else {
-			other.killed.Store(true)
-			_ = other.close() // It may be closing already.
+			other.kill()
 		}
 	}
 	switch {

@@ -17,12 +17,14 @@ import (
 var errPeerGone = errors.New("the client is gone")
 
 type connection struct {
-	conn    net.Conn
-	backlog bytes.Buffer // requests that were read ahead
-	parser  resp.Parser
-	outbox  *outbox
+	// conn is the socket or, after a handshake, TLS on it.
+	conn, socket net.Conn
+	backlog      bytes.Buffer // requests that were read ahead
+	parser       resp.Parser
+	outbox       *outbox
 	// A connection that holds memory, or has half a request, reads with a deadline.
 	holdsMemory, polling bool
+	loginTimer           *time.Timer
 
 	// busy guards the session and over. It is held from a read until its replies
 	// are in the outbox, so that nothing else that is sent can overtake them.
@@ -37,8 +39,12 @@ func newConnection(server *Server, conn net.Conn) *connection {
 	s := newSession(server)
 	s.id, s.opened, s.close = server.lastID.Add(1), time.Now(), conn.Close
 	s.address, s.localAddress = conn.RemoteAddr().String(), conn.LocalAddr().String()
+	if conn.LocalAddr().Network() == "unix" { // As in Redis.
+		s.localAddress += ":0"
+		s.address = s.localAddress
+	}
 	s.publish()
-	c := &connection{conn: conn, outbox: newOutbox(conn, server.memory), session: s}
+	c := &connection{conn: conn, socket: conn, outbox: newOutbox(conn, server.memory), session: s}
 	c.parser = resp.Parser{MaxBytes: server.limits.RequestBytes, MaxArguments: server.limits.Arguments, Admit: s.reserve}
 	s.tracking.wake = c.sendInvalidations
 	return c
@@ -48,17 +54,22 @@ func newConnection(server *Server, conn net.Conn) *connection {
 // a connection that is already closed.
 func (c *connection) interrupt() {
 	c.interrupted.Store(true)
-	_ = c.conn.SetReadDeadline(time.Now())
-	_ = c.conn.SetWriteDeadline(time.Now().Add(farewellTime))
+	_ = c.socket.SetReadDeadline(time.Now())
+	_ = c.socket.SetWriteDeadline(time.Now().Add(farewellTime))
 }
 
 // serve returns why the server ended the connection, or nil if it just ended.
-func (c *connection) serve() (err error) {
+func (c *connection) serve(encrypted bool) (err error) {
+	if c.followLogin(); encrypted {
+		err = c.handshake()
+	}
 	for err == nil && !c.session.ended() {
 		err = c.serveOneRead()
 	}
 	c.busy.Lock()
-	c.over = true
+	if c.over = true; c.loginTimer != nil {
+		c.loginTimer.Stop()
+	}
 	c.session.endTransaction()
 	c.session.tracking.stop()
 	c.session.db.EndTransfers()
@@ -85,7 +96,7 @@ func (c *connection) hangUp() {
 	_ = c.conn.SetReadDeadline(time.Time{})
 	inputEnded := make(chan struct{})
 	go func() {
-		_, _ = io.Copy(io.Discard, c.conn) // Closing the connection ends it.
+		_, _ = io.Copy(io.Discard, c.socket) // Closing the connection ends it.
 		close(inputEnded)
 	}()
 	c.flush()
@@ -108,9 +119,31 @@ func (c *connection) serveOneRead() error {
 	if err != nil {
 		return c.refuse(err)
 	}
-	s := c.session
-	commands, framingErr := c.parser.Parse(n)
-	for len(commands) > 0 && !s.ended() {
+	// What follows a login in the same read has the limits of a user.
+	for more := true; more; n = 0 {
+		commands, framingErr := c.parser.Parse(n)
+		more = c.parser.OneAtATime && len(commands) > 0
+		if framingErr != nil && c.parser.OneAtATime {
+			framingErr = errGuestRequest
+		}
+		if err := c.serveBatch(commands); err != nil || c.session.ended() {
+			return err
+		}
+		if framingErr != nil {
+			return c.refuse(framingErr)
+		}
+		c.followLogin()
+	}
+	if c.holdsMemory && !c.session.server.memory.Fits(memory.Data, 0) {
+		c.trim()
+		c.noteMemory()
+	}
+	return nil
+}
+
+// serveBatch also comes after a read with no command, for which TLS may have had something to say.
+func (c *connection) serveBatch(commands []resp.Command) error {
+	for s := c.session; ; {
 		commands = s.execute(commands)
 		s.publish()
 		if err := s.db.Wait(); err != nil {
@@ -119,19 +152,12 @@ func (c *connection) serveOneRead() error {
 			return c.refuse(err)
 		}
 		c.sendReplies()
+		s.noteLatency()
 		c.noteMemory()
-		if err := c.waitForRoom(); err != nil {
+		if err := c.waitForRoom(); err != nil || len(commands) == 0 || s.ended() {
 			return err
 		}
 	}
-	if framingErr != nil && !s.ended() {
-		return c.refuse(framingErr)
-	}
-	if c.holdsMemory && !s.server.memory.Fits(memory.Data, 0) {
-		c.trim()
-	}
-	c.noteMemory()
-	return nil
 }
 
 // refuse tells the client why the connection ends, and returns that reason.
@@ -145,12 +171,13 @@ func (c *connection) sendInvalidations() {
 	c.busy.Lock()
 	defer c.busy.Unlock()
 	if !c.over {
+		c.session.followAccess()
 		c.session.writeInvalidations()
 		c.sendReplies()
 	}
 	// Invalidations cannot wait, as commands do.
 	if unsent, _ := c.outbox.status(); unsent > c.session.server.limits.UnreadReplyBytes+c.session.server.limits.ReplyBytes {
-		_ = c.conn.Close()
+		_ = c.socket.Close()
 	}
 }
 
@@ -158,5 +185,11 @@ func (c *connection) sendReplies() {
 	if c.interrupted.Load() {
 		c.interrupt() // The client's time starts when the replies are ready.
 	}
-	c.session.out.Buf = c.outbox.send(c.session.out.Buf)
+	out := &c.session.out
+	if c.session.credentials.encrypted {
+		_, _ = c.conn.Write(out.Buf) // The outbox takes the records, and knows of a failure.
+		out.Buf = worthKeeping(out.Buf)
+	} else {
+		out.Buf = c.outbox.send(out.Buf)
+	}
 }

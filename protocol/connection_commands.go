@@ -9,11 +9,11 @@ const redisVersion = "8.8.0"
 var connectionCommands = []command{
 	{name: "PING", syntax: "[message]", summary: "Answer PONG, or the message", alone: ping},
 	{name: "ECHO", syntax: "message", summary: "Answer with the message", alone: ping},
-	{name: "HELLO", syntax: "[protover [AUTH username password] [SETNAME name]]", summary: "Choose RESP2 or RESP3", alone: hello},
-	{name: "AUTH", syntax: "[username] password", summary: "Log in as the default user, who takes any password", alone: auth},
+	{name: "HELLO", syntax: "[protover [AUTH username password] [SETNAME name]]", summary: "Choose RESP2 or RESP3, and log in", traits: beforeLogin, alone: hello},
+	{name: "AUTH", syntax: "[username] password", summary: "Log in, as the user named default if none is given", traits: beforeLogin, alone: auth},
 	{name: "SELECT", syntax: "index", summary: "Choose a database, from 0 to 15", traits: needsServer, alone: selectDatabase},
-	{name: "RESET", summary: "Make the connection as it was when it opened", traits: immediate, alone: reset},
-	{name: "QUIT", summary: "Close the connection", traits: immediate, alone: quit},
+	{name: "RESET", summary: "Make the connection as it was when it opened", traits: immediate | beforeLogin, alone: reset},
+	{name: "QUIT", summary: "Close the connection", traits: immediate | beforeLogin, alone: quit},
 	{name: "CLUSTER", syntax: "subcommand [argument ...]", summary: "Answer that this is no cluster", alone: noCluster},
 	{name: "READONLY", summary: "Answer that this is no cluster", alone: noCluster},
 	{name: "READWRITE", summary: "Answer that this is no cluster", alone: noCluster},
@@ -37,6 +37,7 @@ func reset(s *session, _ [][]byte) error {
 	s.endTransaction()
 	s.tracking.stop()
 	s.db.EndTransfers()
+	s.logOut()
 	s.name, s.out.RESP3 = "", false
 	s.out.Simple("RESET")
 	return s.db.Select(0)
@@ -56,22 +57,6 @@ func noCluster(*session, [][]byte) error {
 	return codedError("ERR This instance has cluster support disabled")
 }
 
-// checkUser is as in a Redis with no users.
-func checkUser(name []byte) error {
-	if string(name) != "default" {
-		return codedError("WRONGPASS invalid username-password pair or user is disabled.")
-	}
-	return nil
-}
-
-func auth(s *session, args [][]byte) error {
-	if len(args) == 1 {
-		// ioredis goes on without a password after these words of Redis.
-		return errors.New("AUTH <password> called without any password configured for the default user")
-	}
-	return s.ok(checkUser(args[0]))
-}
-
 func hello(s *session, args [][]byte) error {
 	a, name, version := arguments{rest: args}, s.name, 2+oneIf(s.out.RESP3)
 	if a.more() {
@@ -79,16 +64,22 @@ func hello(s *session, args [][]byte) error {
 			a.fail(codedError("NOPROTO unsupported protocol version"))
 		}
 	}
+	var login [][]byte
 	for a.more() {
 		if a.choice("AUTH", "SETNAME") == 0 {
-			user, _ := a.next("username"), a.next("password")
-			a.fail(checkUser(user))
+			login = [][]byte{a.next("username"), a.next("password")}
 		} else {
 			name = a.label("name")
 		}
 	}
 	if version == 2 && s.tracking.on {
 		a.fail(errors.New("tracking needs RESP3: turn it off first"))
+	}
+	if login != nil && a.err == nil {
+		a.fail(s.logIn(login[0], login[1]))
+	}
+	if s.user == guest {
+		a.fail(errHelloFirst)
 	}
 	if a.err != nil {
 		return a.err

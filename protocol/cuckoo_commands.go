@@ -17,7 +17,7 @@ var cuckooCommands = append([]command{
 	{
 		name: "CF.RESERVE", syntax: "key capacity [BUCKETSIZE n] [MAXITERATIONS n] [EXPANSION n] [ERROR rate | FINGERPRINTSIZE bytes] [SEED n]",
 		summary: "Make an empty Cuckoo filter",
-		traits:  writes, run: cuckooReserve,
+		traits:  lengthy | writes, run: cuckooReserve,
 	},
 	{name: "CF.ADD", syntax: "key item", summary: "Add one more copy of an item", traits: writes, each: cuckooAdd(false)},
 	{name: "CF.ADDNX", syntax: "key item", summary: "Add an item unless it may be present", traits: writes, each: cuckooAdd(true)},
@@ -37,7 +37,6 @@ func cuckooReserve(s *session, tx *engine.Tx, args [][]byte) error {
 	a, p := arguments{rest: args[1:]}, filters.DefaultCuckooParams()
 	p.Capacity = a.integer("capacity")
 	var rateGiven bool
-	var fingerprintBytes *int64
 	for a.more() {
 		switch string(a.option()) {
 		case "BUCKETSIZE":
@@ -49,20 +48,15 @@ func cuckooReserve(s *session, tx *engine.Tx, args [][]byte) error {
 		case "ERROR":
 			p.ErrorRate, rateGiven = a.number("error rate"), true
 		case "FINGERPRINTSIZE":
-			fingerprintBytes = new(a.integer("fingerprint size"))
+			p.FingerprintBytes = a.atLeast(1, "fingerprint size")
 		case "SEED":
 			p.Seed = a.seed()
 		default:
 			a.unknown()
 		}
 	}
-	if fingerprintBytes != nil {
-		if rateGiven {
-			a.fail(errors.New("give either ERROR or FINGERPRINTSIZE, since each sets the other"))
-		}
-		var err error
-		p.ErrorRate, err = p.RateForFingerprint(*fingerprintBytes)
-		a.fail(err)
+	if rateGiven && p.FingerprintBytes != 0 {
+		a.fail(errors.New("give either ERROR or FINGERPRINTSIZE, since each sets the other"))
 	}
 	if a.fail(p.Validate()); a.err != nil {
 		return a.err

@@ -12,9 +12,9 @@ var hashCommands = []command{
 	{name: "HMSET", syntax: fieldPairsSyntax, summary: "Set fields", traits: writes, run: hashSetMany},
 	{name: "HGET", syntax: "key field", summary: "Return a field's value", each: hashGet},
 	{name: "HMGET", syntax: "key field [field ...]", summary: "Return the values of fields", run: asArray(hashGet)},
-	{name: "HGETALL", syntax: "key", summary: "Return every field and its value", run: withFields(engine.Hash, hashGetAll)},
-	{name: "HKEYS", syntax: "key", summary: "Return every field", run: withFields(engine.Hash, hashNames)},
-	{name: "HVALS", syntax: "key", summary: "Return every value", run: withFields(engine.Hash, hashValues)},
+	{name: "HGETALL", syntax: "key", summary: "Return every field and its value", traits: lengthy, run: withFields(engine.Hash, hashGetAll)},
+	{name: "HKEYS", syntax: "key", summary: "Return every field", traits: lengthy, run: withFields(engine.Hash, hashNames)},
+	{name: "HVALS", syntax: "key", summary: "Return every value", traits: lengthy, run: withFields(engine.Hash, hashValues)},
 	{name: "HLEN", syntax: "key", summary: "Count the fields", run: withFields(engine.Hash, countFields)},
 	{name: "HSTRLEN", syntax: "key field", summary: "Return the length of a field's value", run: withFields(engine.Hash, hashValueLength)},
 	{name: "HEXISTS", syntax: "key field", summary: "Say whether a field is there", each: hasFields(engine.Hash)},
@@ -22,7 +22,7 @@ var hashCommands = []command{
 	{name: "HINCRBY", syntax: "key field increment", summary: "Add to a field's integer", traits: writes, run: hashIncrement},
 	{
 		name: "HSCAN", syntax: "key cursor [MATCH pattern] [COUNT count] [NOVALUES]", summary: "Return some fields, and the cursor for the next",
-		run: scanFields(engine.Hash, "NOVALUES"),
+		traits: lengthy, run: scanFields(engine.Hash, "NOVALUES"),
 	},
 }
 

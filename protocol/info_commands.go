@@ -89,10 +89,13 @@ func statsInfo(s *session) (string, error) {
 	watched, _ := server.engine.Watched()
 	return fmt.Sprintf("total_connections_received:%d total_commands_processed:%d rejected_connections:%d expired_keys:%d evicted_keys:0 "+
 		"tracking_total_items:%d",
-		server.lastID.Load(), server.executed.Load(), server.rejected.Load(), server.engine.Expired(), watched), nil
+		server.lastID.Load(), server.totalCalls(), server.rejected.Load(), server.engine.Expired(), watched), nil
 }
 
 func keyspaceInfo(s *session) (string, error) {
+	if s.user.permit(s.server.table.byName["DBSIZE"], nil) != nil {
+		return "", nil //nolint:nilerr // The section is empty for one who may not count keys.
+	}
 	census, err := s.db.Census()
 	var lines strings.Builder
 	for db, count := range census {

@@ -32,7 +32,7 @@ func (c *connection) read() (n int, err error) {
 		if c.interrupted.Load() { // It may have come before that deadline.
 			return 0, errPeerGone
 		}
-		if n, err = c.conn.Read(space); err == nil {
+		if n, err = c.conn.Read(space); n > 0 || err == nil { // TLS may give the last bytes with the end.
 			return n, nil
 		} else if !errors.Is(err, os.ErrDeadlineExceeded) {
 			return 0, errPeerGone

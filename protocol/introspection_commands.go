@@ -48,7 +48,7 @@ func (s *session) writeCommandInfos(commands []*command) {
 
 func (s *session) writeCommandInfo(c *command) {
 	// Redis counts the words of the name, and says "at least" with a minus.
-	words := 1 + bytes.Count([]byte(c.name), []byte(" "))
+	words := len(c.words())
 	arity, first, last, step := words+c.minArgs, 0, 0, 0
 	if c.maxArgs != c.minArgs || c.subcommands != nil {
 		arity = -arity
@@ -62,11 +62,14 @@ func (s *session) writeCommandInfo(c *command) {
 	s.out.BulkString(c.id())
 	s.out.Int(int64(arity))
 	s.writeFlags(namedFlag{"write", c.is(writes)}, namedFlag{"readonly", c.onlyReads()}, namedFlag{"denyoom", c.addsData()},
-		namedFlag{"admin", c.is(admin)}, namedFlag{"no_multi", c.is(noTransaction)})
+		namedFlag{"admin", c.is(admin)}, namedFlag{"no_multi", c.is(noTransaction)}, namedFlag{"no_auth", c.is(beforeLogin)})
 	for _, n := range []int{first, last, step} {
 		s.out.Int(int64(n))
 	}
-	s.writeFlags(namedFlag{"@write", c.is(writes)}, namedFlag{"@read", c.onlyReads()}, namedFlag{"@admin", c.is(admin)}, namedFlag{"@" + c.family.category, true})
+	s.out.Set(len(c.categories()))
+	for _, category := range c.categories() {
+		s.out.Simple("@" + category)
+	}
 	s.out.Set(0) // tips
 	s.out.Set(0) // key specifications, which the three numbers make needless
 	s.writeCommandInfos(c.subcommands)

@@ -14,17 +14,17 @@ var keyCommands = []command{
 	{name: "TYPE", syntax: "key", summary: "Name the type of a key's value", run: keyType},
 	{name: "RENAME", syntax: "key newkey", summary: "Move a value and its deadline to another key", traits: removes, run: rename},
 	{name: "RENAMENX", syntax: "key newkey", summary: "Move a value and its deadline to a key that is missing", traits: removes, run: renameIfVacant},
-	{name: "COPY", syntax: "source destination [DB index] [REPLACE]", summary: "Copy a value and its deadline", traits: writes, source: 1, run: copyKey},
+	{name: "COPY", syntax: "source destination [DB index] [REPLACE]", summary: "Copy a value and its deadline", traits: lengthy | writes, source: 1, run: copyKey},
 	{name: "MEMORY USAGE", syntax: "key [SAMPLES count]", summary: "Say about how many bytes of memory a key takes", run: memoryUsage},
 	{
 		name: "SCAN", syntax: "cursor [MATCH pattern] [COUNT count] [TYPE type]", summary: "Return some keys, and the cursor for the next",
 		traits: everyKey, alone: scanKeys,
 	},
 	{name: "KEYS", syntax: "pattern", summary: "Return every key that matches", traits: everyKey, run: matchingKeys},
-	{name: "RANDOMKEY", summary: "Return any key", traits: everyKey, alone: randomKey},
+	{name: "RANDOMKEY", summary: "Return any key", traits: everyKey | anyKey, alone: randomKey},
 	{name: "DBSIZE", summary: "Count the keys", traits: everyKey, alone: databaseSize},
-	{name: "FLUSHDB", syntax: "[ASYNC | SYNC]", summary: "Remove every key of the database", traits: removes | everyKey | admin, run: flushDatabase},
-	{name: "FLUSHALL", syntax: "[ASYNC | SYNC]", summary: "Remove every key of every database", traits: removes | everyKey | admin, run: flushAll},
+	{name: "FLUSHDB", syntax: "[ASYNC | SYNC]", summary: "Remove every key of the database", traits: removes | everyKey | anyKey | admin, run: flushDatabase},
+	{name: "FLUSHALL", syntax: "[ASYNC | SYNC]", summary: "Remove every key of every database", traits: removes | everyKey | anyKey | admin, run: flushAll},
 }
 
 // typeNames has RedisBloom's for the filters.

@@ -80,7 +80,7 @@ func (s *session) admitReply(length, capacity int) error {
 	if capacity == 0 {
 		return nil
 	}
-	err := s.reserve(capacity)
+	err := s.reserve(capacity << oneIf(s.credentials.encrypted)) // Encrypting copies it.
 	// A large buffer that has been outgrown goes on counting, since the collector may be slow to free it.
 	if err == nil && cap(s.out.Buf) <= 4<<20 {
 		s.hold(s.held - cap(s.out.Buf))

@@ -27,12 +27,17 @@ func newOutbox(conn net.Conn, gauge *memory.Gauge) *outbox {
 	return &outbox{conn: conn, memory: gauge, writeNow: immediateWriter(conn)}
 }
 
-// send returns the buffer emptied, or nil if it is too large to be worth keeping.
-// Such a buffer is queued as it is.
-func (o *outbox) send(buf []byte) (emptied []byte) {
-	if cap(buf) <= 4*repliesPerSend {
-		emptied = buf[:0]
+// worthKeeping returns a buffer emptied, or nil if it is too large.
+func worthKeeping(buf []byte) []byte {
+	if cap(buf) > 4*repliesPerSend {
+		return nil
 	}
+	return buf[:0]
+}
+
+// send returns what is worth keeping of the buffer. One that is not is queued as it is.
+func (o *outbox) send(buf []byte) (emptied []byte) {
+	emptied = worthKeeping(buf)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.unsent == 0 && len(buf) > 0 {

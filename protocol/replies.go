@@ -12,7 +12,11 @@ type codedError string
 
 func (e codedError) Error() string { return string(e) }
 
-func (s *session) writeError(err error) { s.out.Error(errorLine(err)) }
+func (s *session) writeError(err error) {
+	line := errorLine(err)
+	s.server.metrics.countError(line)
+	s.out.Error(line)
+}
 
 // errorLine starts with a code.
 func errorLine(err error) string {

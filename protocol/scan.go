@@ -62,7 +62,7 @@ func (s *session) parseScan(args [][]byte, ownOption string) (*scan, error) {
 }
 
 func (c *scan) visitKey(name []byte, kind engine.Kind) {
-	if (c.typeName == nil || bytes.EqualFold(c.typeName, []byte(typeNames[kind]))) && matches(c.pattern, name) {
+	if (c.typeName == nil || bytes.EqualFold(c.typeName, []byte(typeNames[kind]))) && matches(c.pattern, name) && c.session.user.sees(name) {
 		c.keep(name)
 	}
 }

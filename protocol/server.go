@@ -10,6 +10,7 @@ package protocol
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"io"
@@ -20,9 +21,12 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
 
 	"github.com/ffkv/ffkv/engine"
 	"github.com/ffkv/ffkv/engine/memory"
+	"github.com/ffkv/ffkv/protocol/password"
 )
 
 // The address that ffkv listens on, and ffkv-cli calls, by default.
@@ -45,6 +49,11 @@ const (
 type Options struct {
 	Logger hclog.Logger
 	Limits Limits
+	Access Access
+	// SlowTime is how long a command takes to get into the slow log.
+	SlowTime time.Duration
+	// Metrics, if set, gets the server's.
+	Metrics prometheus.Registerer
 	// Version and Settings are what INFO and CONFIG GET say of the program.
 	Version  string
 	Settings map[string]string
@@ -65,14 +74,23 @@ type Server struct {
 	limits Limits
 	memory *memory.Gauge
 
-	lastID, executed, rejected atomic.Int64
-	accepted                   atomic.Int64 // connections of listeners that are open
+	access    atomic.Pointer[Access]
+	passwords *password.Checker
+	// strangers keeps clients that have not logged in from flooding the log.
+	strangers rate.Sometimes
 
-	// mu guards tasks and stopped.
-	mu      sync.Mutex
-	tasks   map[*task]bool
-	stopped bool
-	running sync.WaitGroup
+	lastID, rejected atomic.Int64
+	accepted         atomic.Int64   // connections of listeners that are open
+	calls            []atomic.Int64 // by the index of a command
+	slowlog          slowlog
+	metrics          *metrics // or nil
+
+	// mu guards tasks, and the call of stop.
+	mu       sync.Mutex
+	tasks    map[*task]bool
+	stopping context.Context
+	stop     context.CancelFunc
+	running  sync.WaitGroup
 }
 
 // task is a listener, or a connection with its session.
@@ -83,21 +101,35 @@ type task struct {
 
 // NewServer returns a server of e, which stays the caller's to close.
 func NewServer(e *engine.Engine, opts Options) *Server {
-	opts.Logger = cmp.Or(opts.Logger, hclog.NewNullLogger())
+	opts.Logger, opts.SlowTime = cmp.Or(opts.Logger, hclog.NewNullLogger()), cmp.Or(opts.SlowTime, DefaultSlowTime)
 	s := &Server{
 		engine: e, opts: opts, table: table, started: time.Now(), tasks: map[*task]bool{},
-		limits: opts.Limits.WithDefaults(), memory: e.Memory(),
+		limits: opts.Limits.WithDefaults(), memory: e.Memory(), calls: make([]atomic.Int64, len(table.all)),
+		passwords: password.NewChecker(), strangers: rate.Sometimes{First: 20, Interval: time.Second},
 	}
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	s.access.Store(&opts.Access)
 	if files := descriptorLimit(); s.limits.Connections > files-min(files/2, engineDescriptors) {
 		s.limits.Connections = files - min(files/2, engineDescriptors)
 		opts.Logger.Info("the limit on open files (ulimit -Hn) lowers max_connections", "max_connections", s.limits.Connections)
 	}
 	_, _ = rand.Read(s.runID[:]) // It never fails.
+	if opts.Metrics != nil {
+		s.metrics = newMetrics(s)
+	}
 	return s
 }
 
+// clock is cheaper to read than the time of day.
+func (s *Server) clock() time.Duration { return time.Since(s.started) }
+
 // Serve accepts connections until the listener is closed, as Shutdown does.
-func (s *Server) Serve(listener net.Listener) {
+func (s *Server) Serve(listener net.Listener) { s.serve(listener, false) }
+
+// ServeTLS is Serve for clients that start with a handshake. It needs [Access.TLS].
+func (s *Server) ServeTLS(listener net.Listener) { s.serve(listener, true) }
+
+func (s *Server) serve(listener net.Listener, encrypted bool) {
 	if address, ok := listener.Addr().(*net.TCPAddr); ok {
 		s.port.Store(int64(address.Port))
 	}
@@ -118,7 +150,7 @@ func (s *Server) Serve(listener net.Listener) {
 				s.accepted.Add(1)
 				go func() {
 					defer s.accepted.Add(-1)
-					s.ServeConn(conn)
+					s.serveConn(conn, encrypted)
 				}()
 			}
 		}
@@ -126,12 +158,20 @@ func (s *Server) Serve(listener net.Listener) {
 }
 
 // ServeConn serves one connection until it ends, and closes it.
-func (s *Server) ServeConn(conn net.Conn) {
+func (s *Server) ServeConn(conn net.Conn) { s.serveConn(conn, false) }
+
+func (s *Server) serveConn(conn net.Conn, encrypted bool) {
 	defer conn.Close()
 	c := newConnection(s, conn)
 	s.supervise(&task{c.interrupt, c.session}, func() {
-		if err := c.serve(); err != nil {
-			s.opts.Logger.Warn("closed a connection", "peer", conn.RemoteAddr(), "name", hclog.Quote(c.session.name), "reason", err)
+		err, session := c.serve(encrypted), c.session
+		report := func() {
+			s.opts.Logger.Warn("closed a connection", "peer", session.address, "name", hclog.Quote(session.name), "reason", hclog.Quote(err.Error()))
+		}
+		if err != nil && (session.user == guest || encrypted && !session.credentials.encrypted) {
+			s.strangers.Do(report)
+		} else if err != nil {
+			report()
 		}
 	})
 	if c.session.shutdown {
@@ -143,7 +183,7 @@ func (s *Server) ServeConn(conn net.Conn) {
 // and waits for run to return.
 func (s *Server) supervise(t *task, run func()) {
 	s.mu.Lock()
-	if s.stopped {
+	if s.stopping.Err() != nil {
 		s.mu.Unlock()
 		t.stop()
 		return
@@ -177,7 +217,7 @@ func (s *Server) sessions() (all []*session) {
 // returns when every connection is done.
 func (s *Server) Shutdown() {
 	s.mu.Lock()
-	s.stopped = true
+	s.stop()
 	for t := range s.tasks {
 		t.stop()
 	}

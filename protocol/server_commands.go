@@ -80,6 +80,7 @@ func (s *Server) settings() map[string]string {
 		"databases":   strconv.Itoa(engine.Databases), "dir": opts.Dir, "save": "", "timeout": "0", "cluster-enabled": "no",
 		"maxmemory": strconv.FormatUint(opts.MaxMemory, 10), "maxmemory-policy": "noeviction", "notify-keyspace-events": "",
 		"maxclients": strconv.Itoa(s.limits.Connections), "proto-max-bulk-len": strconv.Itoa(min(s.limits.RequestBytes, resp.MaxBulkBytes)),
+		"slowlog-log-slower-than": strconv.FormatInt(s.opts.SlowTime.Microseconds(), 10), "slowlog-max-len": strconv.Itoa(maxSlowEntries),
 		"port": strconv.FormatInt(s.port.Load(), 10),
 	}
 	maps.Copy(all, s.opts.Settings)

@@ -21,18 +21,26 @@ type session struct {
 	out    resp.Writer
 	client
 
+	access      *Access
+	user        *User // nil if the server has no users
+	credentials credentials
+	failedLogin bool
+
 	transaction transaction
+	executing   bool // within EXEC
 	watch       watch
 	tracking    tracking
 
 	quit, shutdown bool
 	killed         atomic.Bool
 
-	command  *command // that runs, or ran last
-	executed int64    // commands that the server has yet to count
-	items    [][]byte // of the current batch
-	keys     [][]byte
-	page     []byte // of an export
+	tally     tally
+	stopwatch stopwatch
+
+	command *command // that runs, or ran last
+	items   [][]byte // of the current batch
+	keys    [][]byte
+	page    []byte // of an export
 
 	replyStart int   // in out
 	joined     bool  // the reply is that of a batch
@@ -43,6 +51,9 @@ type session struct {
 
 func newSession(server *Server) *session {
 	s := &session{server: server, db: server.engine.NewSession()}
+	s.tally.calls, s.stopwatch.now = make([]int32, len(server.calls)), server.clock()
+	s.followAccess()
+	s.credentials.anonymous = s.user == nil
 	s.out.Admit, s.out.Unchecked = s.admitReply, math.MaxInt
 	s.watch.watcher = server.engine.NewWatcher(func(engine.Change) { s.watch.broken.Store(true) })
 	s.tracking.watcher = server.engine.NewWatcher(s.tracking.invalidate)
@@ -55,6 +66,8 @@ func (s *session) ended() bool { return s.quit || s.killed.Load() }
 // execute runs commands and writes their replies, and returns those that it
 // has left for after the next send.
 func (s *session) execute(commands []resp.Command) (rest []resp.Command) {
+	s.stopwatch.start(s.server.clock())
+	s.followAccess()
 	s.writeInvalidations()
 	most := len(s.out.Buf) + repliesPerSend
 	if len(commands) > 1 && !s.server.memory.Fits(memory.Work, repliesPerSend) {
@@ -68,8 +81,10 @@ func (s *session) execute(commands []resp.Command) (rest []resp.Command) {
 		s.replyStart = len(s.out.Buf)
 		commands = s.answer(commands)
 		s.endCaching()
+		s.followAccess()
 		s.writeInvalidations()
 	}
+	s.lap()
 	return commands
 }
 
@@ -94,13 +109,13 @@ func (s *session) answer(commands []resp.Command) (rest []resp.Command) {
 		err = s.out.Refusal
 	}
 	if s.out.Refusal != nil && n > 1 { // Only reads join and return strings.
-		s.executed -= int64(n)
+		s.tally.add(s.command, -n)
 		s.out.Buf, s.unjoined, n = s.out.Buf[:start], n, 0
 	} else if err != nil {
 		if (errors.Is(err, memory.ErrExhausted) || errors.Is(err, engine.ErrDiskFull)) && s.command.is(writes) {
 			s.starved = err
 		}
-		s.out.Buf = s.out.Buf[:start]
+		s.out.Buf, err = s.out.Buf[:start], s.discreet(err, commands[0])
 		for range n {
 			s.writeError(err)
 		}
@@ -109,23 +124,38 @@ func (s *session) answer(commands []resp.Command) (rest []resp.Command) {
 	return commands[n:]
 }
 
+func (s *session) discreet(err error, request resp.Command) error {
+	if s.command != nil && s.command.private {
+		return withoutWord(err, request)
+	}
+	return err
+}
+
 // dispatch returns how many commands it took.
 func (s *session) dispatch(commands []resp.Command) (n int, err error) {
 	c, args, err := s.server.table.resolve(commands[0])
-	switch name := commands[0][0]; {
-	case err != nil:
-		// A web page can make a browser send a body of commands to this port.
-		s.quit = bytes.EqualFold(name, []byte("POST")) || bytes.EqualFold(name[:min(len(name), 5)], []byte("Host:"))
+	if err != nil {
+		if s.user == guest && (c == nil || !c.is(beforeLogin)) {
+			err = errNoLogin
+		}
 		return 1, s.spoilTransaction(err)
-	case s.transaction.open && !c.is(immediate):
-		return 1, s.enqueue(c, commands[0], args)
 	}
-	s.command = c
 	keys := args[:min(c.keys.end, len(args))]
 	if c.keys.step > 1 {
 		keys = c.keys.appendTo(s.keys[:0], args)
 		defer clear(keys) // They would keep a large request buffer alive.
 		s.keys = keys
+	}
+	if s.user != nil {
+		if err := s.user.permit(c, keys); err != nil {
+			return 1, s.spoilTransaction(err)
+		}
+	}
+	if s.transaction.open && !c.is(immediate) {
+		return 1, s.enqueue(c, commands[0], args)
+	}
+	if s.command = c; !s.executing {
+		s.time(c, commands[0])
 	}
 	if s.tracking.wanted() && c.onlyReads() {
 		s.track(keys)
@@ -137,10 +167,11 @@ func (s *session) dispatch(commands []resp.Command) (n int, err error) {
 		err = s.lock(c.access(), keys, c.is(everyKey), func(tx *engine.Tx) error { return c.run(s, tx, args) })
 	default:
 		items := s.joinItems(commands)
+		s.stopwatch.commands += (len(items) - 1) * int(oneIf(!s.executing))
 		n, err = len(items), s.db.Run(c.access(), keys, func(tx *engine.Tx) error { return c.each(s, tx, args[0], items) })
 		clear(items)
 	}
-	s.executed += int64(n)
+	s.tally.add(c, n)
 	return n, err
 }
 

@@ -15,11 +15,11 @@ var setCommands = []command{
 	{name: "SISMEMBER", syntax: "key member", summary: "Say whether a member is there", each: hasFields(engine.Set)},
 	{name: "SMISMEMBER", syntax: membersSyntax, summary: "Say for each member whether it is there", run: asArray(hasFields(engine.Set))},
 	{name: "SCARD", syntax: "key", summary: "Count the members", run: withFields(engine.Set, countFields)},
-	{name: "SMEMBERS", syntax: "key", summary: "Return every member", run: withFields(engine.Set, setMembers)},
-	{name: "SPOP", syntax: "key [count]", summary: "Remove and return random members", traits: removes, run: setPop},
+	{name: "SMEMBERS", syntax: "key", summary: "Return every member", traits: lengthy, run: withFields(engine.Set, setMembers)},
+	{name: "SPOP", syntax: "key [count]", summary: "Remove and return random members", traits: lengthy | removes, run: setPop},
 	{
 		name: "SSCAN", syntax: "key cursor [MATCH pattern] [COUNT count]", summary: "Return some members, and the cursor for the next",
-		run: scanFields(engine.Set, ""),
+		traits: lengthy, run: scanFields(engine.Set, ""),
 	},
 }
 

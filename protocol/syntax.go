@@ -31,6 +31,16 @@ const (
 // keyNames are the words of a syntax that stand for keys.
 var keyNames = []string{"key", "newkey", "source", "destination"}
 
+// privateNames are those that stand for what users store, or log in with.
+var privateNames = []string{"item", "value", "member", "increment", "decrement", "chunk", "password"}
+
+// hasPrivate leaves out items that a token sets apart, since none of them can pass for another argument.
+func hasPrivate(parameters []parameter) bool {
+	return slices.ContainsFunc(parameters, func(p parameter) bool {
+		return slices.Contains(privateNames, p.name) && p.token == "" || hasPrivate(p.parts)
+	})
+}
+
 // syntaxReader is the words that are left.
 type syntaxReader []string
 

@@ -30,11 +30,14 @@ type command struct {
 	alone func(s *session, args [][]byte) error
 
 	// The table fills in the rest.
+	index            int // in its list of all
 	family           *family
 	parameters       []parameter
 	minArgs, maxArgs int
 	keys             keyRange
 	subcommands      []*command
+	// private commands have an argument that no error may repeat.
+	private bool
 }
 
 type (
@@ -53,6 +56,12 @@ const (
 	// imports commands load a chunk of a dump.
 	imports
 	admin
+	// anyKey commands show, change or remove keys that they do not name, so their user needs them all.
+	anyKey
+	// beforeLogin commands are for everyone.
+	beforeLogin
+	// lengthy commands take as long as their value is large.
+	lengthy
 	// immediate commands run at once, also between MULTI and EXEC.
 	immediate
 	noTransaction
@@ -77,6 +86,7 @@ type family struct {
 // commandTable finds commands by name.
 type commandTable struct {
 	families []family
+	all      []*command
 	topLevel []*command
 	byName   map[string]*command // in upper and in lower case
 }
@@ -91,7 +101,7 @@ var table = newTable([]family{
 	{"Transactions", "transactions", "transaction", false, [][]command{transactionCommands}},
 	{"Connections", "connection", "connection", false, [][]command{connectionCommands, clientCommands, trackingCommands}},
 	{"Backups and migrations", "server", "server", false, [][]command{transferCommands}},
-	{"Server", "server", "server", false, [][]command{serverCommands, infoCommands, introspectionCommands}},
+	{"Server", "server", "server", false, [][]command{serverCommands, infoCommands, introspectionCommands, slowlogCommands, aclCommands}},
 })
 
 func newTable(families []family) *commandTable {
@@ -100,7 +110,7 @@ func newTable(families []family) *commandTable {
 		for c := range families[i].all {
 			c.family, c.parameters = &families[i], parseSyntax(c.syntax)
 			c.minArgs, c.maxArgs = bounds(c.parameters)
-			c.keys = keysIn(c.parameters)
+			c.keys, c.private = keysIn(c.parameters), hasPrivate(c.parameters)
 			t.add(c)
 		}
 	}
@@ -118,6 +128,7 @@ func (f *family) all(yield func(*command) bool) {
 }
 
 func (t *commandTable) add(c *command) {
+	c.index, t.all = len(t.all), append(t.all, c)
 	first, _, isSubcommand := strings.Cut(c.name, " ")
 	if !isSubcommand {
 		t.topLevel, t.byName[c.name], t.byName[strings.ToLower(c.name)] = append(t.topLevel, c), c, c
@@ -169,7 +180,28 @@ func (c *command) arityError() error {
 }
 
 // id is how replies name the command.
-func (c *command) id() string { return strings.ToLower(strings.ReplaceAll(c.name, " ", "|")) }
+func (c *command) id() string { return commandID(c.name) }
+
+func commandID(name string) string { return strings.ToLower(strings.ReplaceAll(name, " ", "|")) }
+
+// words are those of the name.
+func (c *command) words() []string { return strings.Fields(c.name) }
+
+// runs is false for a command that only has subcommands.
+func (c *command) runs() bool { return c.run != nil || c.each != nil || c.alone != nil }
+
+// categories are what COMMAND and users' rules know the command by.
+func (c *command) categories() (names []string) {
+	if c.is(writes) {
+		names = append(names, "write")
+	} else if c.onlyReads() {
+		names = append(names, "read")
+	}
+	if c.is(admin) {
+		names = append(names, "admin")
+	}
+	return append(names, c.family.category)
+}
 
 func (c *command) is(t trait) bool { return c.traits&t != 0 }
 

@@ -106,7 +106,12 @@ func (s *session) writeInvalidations() {
 	if !s.tracking.pending.Load() {
 		return
 	}
-	for _, change := range slices.CompactFunc(s.tracking.take(), func(a, b engine.Change) bool { return a.Flushed && b.Flushed }) {
+	changes := s.tracking.take()
+	for i, change := range changes {
+		// The user may have lost the key since it was read. Its cache must still drop it.
+		changes[i].Flushed = change.Flushed || !s.user.sees([]byte(change.Key))
+	}
+	for _, change := range slices.CompactFunc(changes, func(a, b engine.Change) bool { return a.Flushed && b.Flushed }) {
 		s.out.Push(2)
 		if s.out.BulkString("invalidate"); change.Flushed {
 			s.out.Null()

@@ -23,6 +23,7 @@ var transactionCommands = []command{
 // transaction is what has come since MULTI.
 type transaction struct {
 	open, spoiled bool
+	user          *User // at MULTI
 	commands      []resp.Command
 	bytes         int
 	// addedWords and addedBytes are of the commands that add data.
@@ -116,7 +117,7 @@ func multi(s *session, _ [][]byte) error {
 	if s.transaction.open {
 		return errors.New("MULTI calls can not be nested")
 	}
-	s.transaction.open = true
+	s.transaction.open, s.transaction.user = true, s.user
 	return s.ok(nil)
 }
 
@@ -134,17 +135,21 @@ func exec(s *session, _ [][]byte) error {
 		return errors.New("EXEC without MULTI")
 	}
 	s.transaction = transaction{}
-	defer func(exec *command) { s.watch.clear(); s.command = exec }(s.command)
+	defer func(exec *command) { s.watch.clear(); s.command, s.executing = exec, false }(s.command)
 	if t.spoiled {
 		return codedError("EXECABORT Transaction discarded because of previous errors.")
 	}
+	if err := s.permitAgain(&t); err != nil {
+		return aborted(err)
+	}
+	s.executing = true
 	return s.lock(t.access, append(t.keys, s.watch.keys...), t.allKeys, func(tx *engine.Tx) error {
 		if s.watchIsBroken(tx) {
 			s.out.NullArray()
 			return nil
 		}
 		if err := t.admit(tx); err != nil {
-			return codedError("EXECABORT Transaction discarded because of: " + errorLine(err))
+			return aborted(err)
 		}
 		s.out.Array(len(t.commands))
 		commands := t.commands
@@ -157,6 +162,19 @@ func exec(s *session, _ [][]byte) error {
 		}
 		return nil
 	})
+}
+
+func aborted(reason error) error {
+	return codedError("EXECABORT Transaction discarded because of: " + errorLine(reason))
+}
+
+// permitAgain keeps a change of the user's rules from stopping a transaction halfway.
+func (s *session) permitAgain(t *transaction) (err error) {
+	for i := 0; t.user != s.user && i < len(t.commands) && err == nil; i++ {
+		c, args, _ := s.server.table.resolve(t.commands[i]) // It was queued.
+		err = s.user.permit(c, c.keys.appendTo(nil, args))
+	}
+	return err
 }
 
 func (t *transaction) admit(tx *engine.Tx) (err error) {

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	transferTraits = admin | noTransaction | needsServer
+	transferTraits = admin | anyKey | noTransaction | needsServer
 	// maxReportedName keeps the reply to a page small.
 	maxReportedName = 1024
 )

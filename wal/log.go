@@ -22,6 +22,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -44,6 +45,8 @@ type Options struct {
 	SegmentSize int64
 	// OnFailure, if set, is called once, when a write or a sync fails.
 	OnFailure func(error)
+	// OnSync, if set, is told how long each sync of records took. Calls may overlap.
+	OnSync func(time.Duration)
 }
 
 func (o Options) largestSegment() int64 { return cmp.Or(o.SegmentSize, 64<<20) }
@@ -247,11 +250,18 @@ func (l *Log) syncWritten() error {
 	if l.synced.Load() == uint64(l.written) {
 		return nil
 	}
-	if err := l.segment.file.SyncData(); err != nil {
+	if err := l.timedSync(l.segment.file); err != nil {
 		return err
 	}
 	l.synced.Store(uint64(l.written))
 	return nil
+}
+
+func (l *Log) timedSync(file vfs.File) error {
+	if l.opts.OnSync != nil {
+		defer func(started time.Time) { l.opts.OnSync(time.Since(started)) }(time.Now())
+	}
+	return file.SyncData()
 }
 
 func (l *Log) writeFrame(frame []byte) error {

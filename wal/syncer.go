@@ -74,7 +74,7 @@ func (s *syncer) sync() error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(file.SyncData(), file.Close())
+	err = errors.Join(l.timedSync(file), file.Close())
 	return l.takeTurn(always, func() error {
 		if err != nil {
 			return err

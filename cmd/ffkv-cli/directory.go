@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/ffkv/ffkv/cmd/internal/reads"
 	"github.com/ffkv/ffkv/cmd/internal/version"
 	"github.com/ffkv/ffkv/engine"
 	"github.com/ffkv/ffkv/protocol"
@@ -26,6 +27,13 @@ func (t *target) engineOptions() engine.Options {
 		os.Exit(exitFailure)
 	}
 	return opts
+}
+
+// watchedOptions are for reading a stopped directory, with a bar that follows the reads.
+func (t *target) watchedOptions() (engine.Options, *progress) {
+	opts, bar := t.engineOptions(), newProgress("opening", reads.Total(t.dir, 2)) // Tables are checked, and then loaded.
+	opts.FS = reads.Watch(bar.add)
+	return opts, bar
 }
 
 // serve is a server for one connection, whose close also closes the engine. It takes the results of opening that.

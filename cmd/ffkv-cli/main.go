@@ -14,7 +14,9 @@ import (
 	"github.com/mattn/go-isatty"
 	"github.com/spf13/pflag"
 
+	"github.com/ffkv/ffkv/cmd/internal/completion"
 	"github.com/ffkv/ffkv/cmd/internal/config"
+	"github.com/ffkv/ffkv/cmd/internal/private"
 	"github.com/ffkv/ffkv/cmd/internal/version"
 	"github.com/ffkv/ffkv/protocol"
 )
@@ -44,6 +46,7 @@ type options struct {
 }
 
 func main() {
+	private.Files()
 	o := newOptions()
 	err := o.run(os.Args[1:])
 	if err = cmp.Or(o.stdout.Flush(), err); err != nil && !errors.Is(err, errReported) {
@@ -58,8 +61,16 @@ func newOptions() *options {
 	flags.SetInterspersed(false)
 	flags.StringVarP(&o.host, "host", "h", protocol.DefaultHost, "server `HOST`")
 	flags.StringVarP(&o.port, "port", "p", protocol.DefaultPort, "server `PORT`")
-	flags.StringP("url", "u", "", "server `URL`: redis://[[USER:]PASSWORD@]HOST[:PORT][/DATABASE]")
-	flags.StringP("pass", "a", "", "log in with this `PASSWORD`")
+	flags.StringP("url", "u", "", "server `URL`: redis://[[USER:]PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for TLS")
+	flags.StringVarP(&o.socket, "socket", "s", "", "the server's Unix socket, at this `PATH`")
+	flags.String("user", "", "log in as this `USER`, with the password in "+passwordVariable+" unless one is given")
+	flags.StringP("pass", "a", "", "log in with this `PASSWORD`, which others on the machine can see")
+	flags.Bool("askpass", false, "ask for the password on the terminal")
+	flags.BoolVar(&o.encrypted, "tls", false, "connect with TLS")
+	flags.StringVar(&o.certificates.Authorities, "cacert", "", "trust the authorities in this `FILE`, instead of the system's")
+	flags.StringVar(&o.certificates.Cert, "cert", "", "show the server the certificate in this `FILE`")
+	flags.StringVar(&o.certificates.Key, "key", "", "`FILE` of that certificate's private key")
+	flags.StringVar(&o.serverName, "sni", "", "the `NAME` that the server's certificate has, if not the host")
 	flags.StringVar(&o.dir, "data-dir", "", "use the data in `DIR` instead of a server")
 	settings := o.local.Flags()
 	for _, name := range localLimits {
@@ -85,6 +96,11 @@ func newFlags(name string) *pflag.FlagSet {
 }
 
 func (o *options) run(args []string) error {
+	if len(args) == 2 && args[0] == completion.Request {
+		line := completion.Split(args[1])
+		line.Print(o.choices(line))
+		return nil
+	}
 	if err := o.flags.Parse(args); err != nil {
 		return usageError(err, "")
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/pflag"
 )
@@ -14,7 +15,10 @@ var migrateVerb = verb{
 	details: `It copies all databases or, if -n or either URL names one, only that: by default
 from 0, and into the same number. The source keeps its keys. A key that the target
 has with the same digest and deadline is skipped, so it is safe to run again. One
-that differs is a conflict, which makes the exit status 1.`,
+that differs is a conflict, which makes the exit status 1.
+
+The target's login is in its URL. With USER:@ there, the password is in
+` + targetPasswordVariable + `. --cacert, --cert and --key hold for both servers.`,
 	example: "migrate --to redis://10.0.0.2:6382 --match 'seen:*'",
 	shared:  readFlags, tidies: true, declare: declareMigrate,
 }
@@ -33,9 +37,12 @@ func declareMigrate(flags *pflag.FlagSet) action {
 }
 
 func (m *migration) run(ctx context.Context, o *options, _ []string) error {
-	var to target
+	to := target{transport: transport{certificates: o.certificates}}
 	if err := to.setURL(m.url); err != nil {
 		return usageError(fmt.Errorf("migrate needs --to URL: %w", err), "migrate")
+	}
+	if err := to.complete(os.Getenv(targetPasswordVariable), "in the URL, or in "+targetPasswordVariable); err != nil {
+		return usageError(err, "migrate")
 	}
 	choice, placing := []string{"MATCH", m.match}, []string(nil)
 	if o.db != "" || to.db != "" {

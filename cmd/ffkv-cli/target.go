@@ -19,29 +19,33 @@ import (
 	"github.com/ffkv/ffkv/protocol"
 )
 
-const (
-	dialTimeout = 10 * time.Second
-	startUpTime = time.Second
-)
+const startUpTime = time.Second
 
 // target is where commands run: in dir if that is set, or else on a server.
 type target struct {
-	host, port, dir string
-	login           []string // the arguments of AUTH
-	db              string   // empty if none was named
-	resp3           bool
-	local           *config.Config
+	host, port, socket, dir string
+	credentials
+	transport
+	db    string // empty if none was named
+	resp3 bool
+	local *config.Config
 }
 
 // localLimits are the daemon's settings that also hold for a directory.
 var localLimits = []string{"max-filter-bytes", "max-memory", "min-free-disk"}
 
+// neverEmpty are the options that an unset shell variable must not turn into their default.
+var neverEmpty = append([]string{"data-dir", "socket", "user"}, certificateFlags...)
+
 func (t *target) settle(flags *pflag.FlagSet) error {
 	named, limit := flags.Changed("host") || flags.Changed("port"), slices.IndexFunc(localLimits, flags.Changed)
+	empty := slices.IndexFunc(neverEmpty, func(name string) bool { return flags.Changed(name) && flags.Lookup(name).Value.String() == "" })
 	switch {
-	case flags.Changed("data-dir") && t.dir == "":
-		return errors.New("--data-dir is empty")
-	case t.dir != "" && (named || flags.Changed("url")):
+	case empty >= 0:
+		return fmt.Errorf("--%s is empty", neverEmpty[empty])
+	case t.socket != "" && (named || flags.Changed("url") || t.encrypted):
+		return errors.New("a Unix socket has no host, port, URL or TLS")
+	case t.dir != "" && (named || t.socket != "" || t.encrypted || flags.Changed("url") || slices.ContainsFunc(loginFlags, flags.Changed)):
 		return errors.New("give either --data-dir or a server, not both")
 	case t.dir == "" && limit >= 0 && flags.Lookup("data-dir") != nil:
 		return fmt.Errorf("--%s needs --data-dir; a server has its own limit", localLimits[limit])
@@ -52,8 +56,13 @@ func (t *target) settle(flags *pflag.FlagSet) error {
 			return err
 		}
 	}
-	if flags.Changed("pass") {
-		t.login = []string{append(t.login, "default")[0], flags.Lookup("pass").Value.String()}
+	if err := t.settleTransport(flags); err != nil {
+		return err
+	}
+	if t.dir == "" && flags.Lookup("user") != nil {
+		if err := t.settleCredentials(flags); err != nil {
+			return err
+		}
 	}
 	if flags.Changed("database") {
 		return t.setDatabase(flags.Lookup("database").Value.String(), "-n")
@@ -74,17 +83,15 @@ func (t *target) database() string { return cmp.Or(t.db, "0") }
 // setURL never repeats the text in an error, since it may hold a password.
 func (t *target) setURL(text string) error {
 	u, err := url.Parse(text)
-	switch {
-	case err == nil && u.Scheme == "rediss":
-		return errors.New("ffkv has no TLS, so a URL starts with redis://")
-	case err != nil, u.Scheme != "redis", u.Opaque+u.RawQuery+u.Fragment != "", u.Host == "":
-		return errors.New("a URL is redis://HOST[:PORT][/DATABASE], with any [USER:]PASSWORD@ before the host, and %-escapes in that")
+	if err != nil || u.Scheme != "redis" && u.Scheme != "rediss" || u.Opaque+u.RawQuery+u.Fragment != "" || u.Host == "" {
+		return errors.New("a URL is redis://HOST[:PORT][/DATABASE] or, for TLS, rediss://, with any [USER:]PASSWORD@ before the host, and %-escapes in that")
 	}
 	t.host, t.port = cmp.Or(u.Hostname(), protocol.DefaultHost), cmp.Or(u.Port(), protocol.DefaultPort)
+	t.encrypted = t.encrypted || u.Scheme == "rediss"
 	if password, given := u.User.Password(); given {
-		t.login = []string{cmp.Or(u.User.Username(), "default"), password}
-	} else if u.User != nil {
-		t.login = []string{"default", u.User.Username()} // As in redis-cli.
+		t.credentials = credentials{u.User.Username(), password}
+	} else {
+		t.password = u.User.Username() // As in redis-cli.
 	}
 	if path := strings.Trim(u.Path, "/"); path != "" {
 		return t.setDatabase(path, "a URL's path")
@@ -92,17 +99,21 @@ func (t *target) setURL(text string) error {
 	return nil
 }
 
-func (t *target) where() string { return cmp.Or(t.dir, net.JoinHostPort(t.host, t.port)) }
+func (t *target) where() string { return cmp.Or(t.dir, t.socket, net.JoinHostPort(t.host, t.port)) }
 
 // dial gives a server that a script has just started a moment to listen.
 func (t *target) dial(ctx context.Context) (*connection, error) {
-	dialer := net.Dialer{Timeout: dialTimeout}
+	dial, err := t.dialer()
+	if err != nil {
+		return nil, err
+	}
+	network := map[bool]string{false: "tcp", true: "unix"}[t.socket != ""]
 	for deadline := time.Now().Add(startUpTime); ; time.Sleep(startUpTime / 100) {
-		conn, err := dialer.DialContext(ctx, "tcp", t.where())
+		conn, err := dial(ctx, network, t.where())
 		if err == nil {
 			return t.greet(newConnection(ctx, conn, func() {}))
 		}
-		if !errors.Is(err, syscall.ECONNREFUSED) || time.Now().After(deadline) {
+		if !errors.Is(err, syscall.ECONNREFUSED) && !errors.Is(err, syscall.ENOENT) || time.Now().After(deadline) {
 			return nil, cmp.Or(interrupted(ctx), fmt.Errorf("cannot connect: %w", err))
 		}
 	}
@@ -110,8 +121,8 @@ func (t *target) dial(ctx context.Context) (*connection, error) {
 
 // greet closes the connection if it fails.
 func (t *target) greet(c *connection) (_ *connection, err error) {
-	if t.login != nil {
-		_, err = c.call(append([]string{"AUTH"}, t.login...)...)
+	if t.password != "" {
+		_, err = c.call("AUTH", cmp.Or(t.user, "default"), t.password)
 	}
 	if t.resp3 && err == nil {
 		_, err = c.call("HELLO", "3")

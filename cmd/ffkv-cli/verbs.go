@@ -27,8 +27,8 @@ type action func(ctx context.Context, o *options, args []string) error
 func plain(run action) func(*pflag.FlagSet) action { return func(*pflag.FlagSet) action { return run } }
 
 var (
-	placeFlags = []string{"host", "port", "url", "data-dir"}
-	whereFlags = append(slices.Clip(placeFlags), "pass")
+	placeFlags = []string{"host", "port", "url", "socket", "data-dir"}
+	whereFlags = slices.Concat(placeFlags, loginFlags, []string{"tls", "sni"}, certificateFlags)
 	readFlags  = append(slices.Clip(whereFlags), "database")
 	writeFlags = slices.Concat(readFlags, localLimits)
 	// A filter of any size is restored.
@@ -36,6 +36,7 @@ var (
 
 	verbs = []*verb{
 		&loadVerb, &checkVerb, &exportVerb, &importVerb, &migrateVerb, &backupVerb, &restoreVerb, &verifyVerb, &inspectVerb, &salvageVerb, &planVerb,
+		&hashPasswordVerb, &completionVerb,
 	}
 )
 
@@ -50,17 +51,22 @@ func findVerb(name string) *verb {
 func verbList() string {
 	list := "\nVerbs, each with its own --help:\n"
 	for _, v := range verbs {
-		list += fmt.Sprintf("  %-16s %s\n", v.name+" "+v.args, v.summary)
+		list += fmt.Sprintf("  %-17s %s\n", v.name+" "+v.args, v.summary)
 	}
 	return list
 }
 
-func (o *options) runVerb(v *verb, args []string) error {
+func (o *options) flagsOf(v *verb) (*pflag.FlagSet, action) {
 	flags := newFlags(v.name)
 	run := v.declare(flags)
 	for _, name := range slices.Concat(v.shared, []string{"json", "help"}) {
 		flags.AddFlag(o.flags.Lookup(name))
 	}
+	return flags, run
+}
+
+func (o *options) runVerb(v *verb, args []string) error {
+	flags, run := o.flagsOf(v)
 	err := flags.Parse(args)
 	o.flags.Visit(func(given *pflag.Flag) {
 		if flags.Lookup(given.Name) == nil {

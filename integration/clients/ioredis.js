@@ -1,5 +1,6 @@
 // ioredis with its default options. It has no methods for filters.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
 import Redis from "ioredis";
 
@@ -38,4 +39,13 @@ test("dump round trip", async () => {
     await other.call("CF.LOADCHUNK", "copy", ...page);
   }
   assert.deepEqual(new Set(numbers(await client.call("CF.MEXISTS", ["copy", ...items]))), new Set([1]));
+});
+
+test("a named user over TLS", async (t) => {
+  const file = (name) => readFileSync(`${process.env.FFKV_CERTIFICATES}/${name}`);
+  const tls = { ca: file("ca.pem"), cert: file("client.pem"), key: file("client.key") };
+  const app = new Redis({ host: "127.0.0.1", port: Number(process.env.FFKV_TLS_PORT), username: "app", password: process.env.FFKV_PASSWORD, tls });
+  t.after(() => app.quit());
+  assert.deepEqual(new Set(numbers(await app.call("CF.INSERT", ["app:seen", "ITEMS", ...items]))), new Set([1]));
+  await assert.rejects(app.get("other"), /NOPERM/);
 });

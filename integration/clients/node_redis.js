@@ -1,5 +1,6 @@
 // node-redis with its default options.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
 import { createClient, WatchError } from "redis";
 
@@ -51,4 +52,13 @@ test("client-side cache", async (t) => {
   await other.set("cached", "new");
   await cached.ping(); // The invalidation comes before its reply.
   assert.equal(await cached.get("cached"), "new");
+});
+
+test("a named user over TLS", async (t) => {
+  const file = (name) => readFileSync(`${process.env.FFKV_CERTIFICATES}/${name}`);
+  const tls = { ca: file("ca.pem"), cert: file("client.pem"), key: file("client.key") };
+  const app = await connect({ url: `rediss://app:${process.env.FFKV_PASSWORD}@127.0.0.1:${process.env.FFKV_TLS_PORT}`, socket: { tls: true, ...tls } });
+  t.after(() => app.quit());
+  assert.deepEqual(new Set(await app.cf.insert("app:seen", items)), new Set([true]));
+  await assert.rejects(app.get("other"), /NOPERM/);
 });

@@ -77,6 +77,18 @@ class RedisCli(unittest.TestCase):
             ("BF.ADD seen a\n", "(integer) 1"),
         )
 
+    def test_named_user_over_tls(self):
+        files = os.environ["FFKV_CERTIFICATES"]
+        secure = ["--tls", "--cacert", f"{files}/ca.pem", "--cert", f"{files}/client.pem", "--key", f"{files}/client.key"]
+        done = subprocess.run(
+            ["redis-cli", "-p", os.environ["FFKV_TLS_PORT"], *secure, "--user", "app", "CF.ADD", "app:seen", "a"],
+            env={**os.environ, "REDISCLI_AUTH": os.environ["FFKV_PASSWORD"]},
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        self.assertEqual(done.stdout + done.stderr, "1\n")
+
     def test_benchmark(self):
         arguments = ["redis-benchmark", *SERVER, "-q", "-n", "2000", "-P", "16", "-t", "set,get,incr,sadd,hset,spop,mset"]
         done = subprocess.run(arguments, capture_output=True, text=True, check=True)

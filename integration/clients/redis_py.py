@@ -100,4 +100,37 @@ class Resp3(Defaults):
             self.assertLess(time.monotonic(), deadline)
 
 
+class Secure(unittest.TestCase):
+    def connect(self, user, password=os.environ["FFKV_PASSWORD"], **more):
+        files = os.environ["FFKV_CERTIFICATES"]
+        client = redis.Redis.from_url(
+            f"rediss://127.0.0.1:{os.environ['FFKV_TLS_PORT']}",
+            username=user,
+            password=password,
+            ssl_ca_certs=f"{files}/ca.pem",
+            ssl_certfile=f"{files}/client.pem",
+            ssl_keyfile=f"{files}/client.key",
+            **more,
+        )
+        self.addCleanup(client.close)
+        return client
+
+    def test_named_user_over_tls(self):
+        for protocol in (2, 3):
+            r = self.connect("app", protocol=protocol, decode_responses=True)
+            self.assertEqual(r.acl_whoami(), "app")
+            pipe = r.pipeline(transaction=False)
+            for item in ITEMS:
+                pipe.execute_command("CF.ADD", "app:seen", item)
+            self.assertTrue(all(pipe.execute()))
+            self.assertTrue(all(r.cf().mexists("app:seen", *ITEMS)))
+            self.assertRaises(redis.exceptions.NoPermissionError, r.get, "other")
+        self.assertRaises(redis.exceptions.AuthenticationError, self.connect("app", "wrong").ping)
+
+    def test_slowlog(self):
+        r = self.connect("root")
+        r.bf().madd("seen", "a", "b")
+        self.assertEqual(r.slowlog_get(1)[0]["command"], b"BF.MADD seen ... (2 more arguments)")
+
+
 unittest.main()

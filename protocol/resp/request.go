@@ -51,6 +51,9 @@ type Parser struct {
 	MaxBytes, MaxArguments int
 	// Admit, if set, is asked before the parser takes so many more bytes.
 	Admit func(bytes int) error
+	// OneAtATime keeps the buffer small, and makes Parse stop after a command, so
+	// that the limits can change before the next. Parse(0) then goes on.
+	OneAtATime bool
 
 	progress
 }
@@ -76,7 +79,7 @@ func (p *Parser) Space() ([]byte, error) {
 	switch {
 	case size == 0 || size > maxIdleBuffer && len(partial) == 0:
 		p.progress = progress{buf: make([]byte, 0, firstBuffer)}
-	case p.filled && (size < busyBuffer || len(partial) > size/2):
+	case p.filled && (size < busyBuffer && !p.OneAtATime || len(partial) > size/2):
 		if err := p.grow(); err != nil && p.start == 0 {
 			return nil, err
 		} else if err != nil {
@@ -141,7 +144,7 @@ func (p *Parser) tooManyArguments() error {
 func (p *Parser) Parse(n int) ([]Command, error) {
 	p.buf = p.buf[:len(p.buf)+n]
 	p.filled, p.commands = len(p.buf) == cap(p.buf), p.commands[:0]
-	for p.start < len(p.buf) {
+	for p.start < len(p.buf) && (!p.OneAtATime || len(p.commands) == 0) {
 		var complete bool
 		var err error
 		if p.buf[p.start] == '*' {
@@ -178,7 +181,7 @@ func (p *Parser) parseArray() (complete bool, err error) {
 	missing, limit := p.missing, p.start+p.maxBytes()
 	for ; missing > 0 && at < len(buf); missing-- {
 		if buf[at] != '$' {
-			return false, ProtocolError(fmt.Sprintf("expected '$', got %q", buf[at]))
+			return false, ProtocolError("expected '$' before an argument")
 		}
 		length, body := readLength(buf, at+1)
 		end := body + length
@@ -245,6 +248,9 @@ func (p *Parser) parseInline() (complete bool, err error) {
 		return false, nil
 	}
 	line := p.buf[p.start:p.next]
+	if isHTTP(line) {
+		return false, ProtocolError("this port does not serve HTTP")
+	}
 	if len(line) > FreeBytes {
 		if err := p.admit(0, countSpaces(line)); err != nil {
 			return false, err

@@ -3,8 +3,9 @@
 package config
 
 import (
-	"net"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/pflag"
@@ -16,8 +17,10 @@ import (
 
 // Config is everything that can be set.
 type Config struct {
-	Bind     string
+	Network
 	LogLevel hclog.Level
+	LogJSON  bool
+	SlowTime time.Duration
 	Engine   engine.Options
 	Limits   protocol.Limits
 }
@@ -49,8 +52,6 @@ func declare[T comparable](flags *pflag.FlagSet, value *T, name, kind, initial, 
 func (c *Config) Flags() *pflag.FlagSet {
 	flags, e := pflag.NewFlagSet("settings", pflag.ContinueOnError), &c.Engine
 	flags.SortFlags = false
-	declare(flags, &c.Bind, "bind", "HOST:PORT", net.JoinHostPort(protocol.DefaultHost, protocol.DefaultPort),
-		"address to listen on", parseAddress)
 	flags.StringVar(&e.Dir, "data-dir", "", "`DIR` to keep the data in; without one, nothing is stored")
 	declare(flags, &e.Durability, "durability", "MODE", "strict",
 		"strict: a reply survives power loss; everysec: it survives kill -9", parseDurability)
@@ -59,6 +60,9 @@ func (c *Config) Flags() *pflag.FlagSet {
 	declare(flags, &e.CheckpointInterval, "checkpoint-interval", "DURATION", intervalText(engine.DefaultCheckpointInterval),
 		"time between checkpoints, if anything changed", parseInterval)
 	declare(flags, &c.LogLevel, "log-level", "LEVEL", "info", "debug, info, warn or error", parseLevel)
+	declare(flags, &c.LogJSON, "log-format", "FORMAT", "text", "text, or json for an object a line", parseLogFormat)
+	declare(flags, &c.SlowTime, "slowlog-threshold", "DURATION", intervalText(protocol.DefaultSlowTime), "time that puts a command into SLOWLOG", parseInterval)
+	c.declare(flags)
 	c.declareLimits(flags)
 	return flags
 }
@@ -88,12 +92,16 @@ func (c *Config) declareLimits(flags *pflag.FlagSet) {
 	declare(flags, &e.TransferTimeout, "transfer-timeout", "DURATION", intervalText(engine.DefaultTransferTimeout),
 		"idle time that ends a dump, a load, a backup or a migration", parseInterval)
 	declare(flags, &l.StallTimeout, "stall-timeout", "DURATION", intervalText(usual.StallTimeout),
-		"idle time that ends a connection with half a request, or too many unread replies", parseInterval)
+		"time that ends a connection with half a request, too many unread replies, or no login", parseInterval)
 }
 
-// Settings returns the text of each setting, by the name of its flag.
+// Settings returns the text of each setting, by the name of its flag. It leaves out those of TLS, which a reload changes.
 func Settings(flags *pflag.FlagSet) map[string]string {
 	all := map[string]string{}
-	flags.VisitAll(func(f *pflag.Flag) { all[f.Name] = f.Value.String() })
+	flags.VisitAll(func(f *pflag.Flag) {
+		if !strings.HasPrefix(f.Name, "tls-") {
+			all[f.Name] = f.Value.String()
+		}
+	})
 	return all
 }

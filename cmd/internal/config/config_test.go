@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ffkv/ffkv/engine"
+	"github.com/ffkv/ffkv/protocol"
+	"github.com/ffkv/ffkv/protocol/password"
 )
 
 const examplePath = "../../../config.example.hcl"
@@ -25,7 +27,7 @@ func load(t *testing.T, source string, args ...string) (Config, error) {
 	if err := flags.Parse(args); err != nil {
 		t.Fatal(err)
 	}
-	err := LoadFile(path, flags)
+	err := c.LoadFile(path, flags)
 	return c, err
 }
 
@@ -83,5 +85,42 @@ func TestErrorsNameTheLine(t *testing.T) {
 func TestACommentCannotSwallowTheFile(t *testing.T) {
 	if _, err := load(t, "# A comment.\rdata_dir = \"data\"\r"); err == nil || !strings.Contains(err.Error(), "carriage return") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestUsersAreCheckedAndNoErrorShowsAPassword(t *testing.T) {
+	hash := password.New("hunter2", 1000).String()
+	sound := "user \"app\" {\n  password_hashes = [\"" + hash + "\"]\n  keys = [\"*\"]\n  allow = [\"@read\"]\n}\n"
+	if got, err := load(t, sound+strings.Replace(sound, "app", "other", 1)); err != nil || len(got.Users) != 2 {
+		t.Fatalf("got %v", err)
+	}
+	for _, c := range []struct{ old, typed, cause string }{
+		{hash, "hunter2", "ffkv-cli hash-password"},
+		{`"` + hash + `"`, "hunter2", "a list of texts"},
+		{`["` + hash + `"]`, `"hunter2"`, "a list of texts"},
+		{`"` + hash + `"`, "", "needs a password"},
+		{"password_hashes = [\"" + hash + "\"]", `password = "hunter2"`, "password_hashes"},
+		{"keys = [\"*\"]", "", `"keys" is required`},
+		{"}", "deni = []\n}", `Did you mean "deny"`},
+		{"@read", "@raed", `"@raed" is neither`},
+		{"}\n", "}\n" + sound, "an earlier one"},
+	} {
+		_, err := load(t, strings.Replace(sound, c.old, c.typed, 1))
+		if err == nil || !strings.Contains(err.Error(), c.cause) || !strings.Contains(err.Error(), "ffkv.hcl:") || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v, want %s", c.typed, err, c.cause)
+		}
+	}
+}
+
+func TestOnlyLoopbackNeedsNoUser(t *testing.T) {
+	for bind, safe := range map[string]bool{
+		"127.0.0.1:1": true, "127.1.2.3:1": true, "[::1]:1": true, "localhost:1": true, ":1": false, "0.0.0.0:1": false, "[::]:1": false, "192.0.2.1:1": false,
+	} {
+		_, err := (&Network{Bind: bind}).Address()
+		_, allowed := (&Network{Bind: bind, AllowRemoteWithoutUsers: true}).Address()
+		_, withUser := (&Network{Bind: bind, Users: make([]*protocol.User, 1)}).Address()
+		if (err == nil) != safe || allowed != nil || withUser != nil {
+			t.Errorf("%s: got %v, %v and %v", bind, err, allowed, withUser)
+		}
 	}
 }

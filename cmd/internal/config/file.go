@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// LoadFile applies an HCL file to the settings that no flag has changed. Every
-// setting in it is checked, and an error names its line.
-func LoadFile(path string, settings *pflag.FlagSet) error {
+// LoadFile takes the users of an HCL file, and applies it to those of c's settings that
+// no flag has changed. Every setting in it is checked, and an error names its line.
+func (c *Config) LoadFile(path string, settings *pflag.FlagSet) error {
 	source, err := os.ReadFile(path)
 	if err != nil {
 		return err
@@ -30,7 +30,7 @@ func LoadFile(path string, settings *pflag.FlagSet) error {
 	if problems.HasErrors() {
 		return problems[0]
 	}
-	var schema hcl.BodySchema
+	schema := hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{userBlock}}
 	settings.VisitAll(func(flag *pflag.Flag) {
 		schema.Attributes = append(schema.Attributes, hcl.AttributeSchema{Name: strings.ReplaceAll(flag.Name, "-", "_")})
 	})
@@ -45,7 +45,8 @@ func LoadFile(path string, settings *pflag.FlagSet) error {
 		}
 		errs = append(errs, apply(attribute, flag))
 	}
-	return errors.Join(errs...)
+	c.Users, err = decodeUsers(content.Blocks)
+	return errors.Join(append(errs, err)...)
 }
 
 func apply(attribute *hcl.Attribute, flag *pflag.Flag) error {

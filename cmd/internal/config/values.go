@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net"
 	"strconv"
 	"strings"
 	"time"
@@ -80,13 +79,6 @@ func parseCount(text string) (int, error) {
 	return count, nil
 }
 
-func parseAddress(text string) (string, error) {
-	if _, _, err := net.SplitHostPort(text); err != nil {
-		return "", errors.New("want an address like 127.0.0.1:6382")
-	}
-	return text, nil
-}
-
 func parseDurability(text string) (engine.Durability, error) {
 	switch text {
 	case "strict":
@@ -115,4 +107,11 @@ func parseLevel(text string) (hclog.Level, error) {
 		return level, errors.New("want debug, info, warn or error")
 	}
 	return level, nil
+}
+
+func parseLogFormat(text string) (isJSON bool, err error) {
+	if text != "text" && text != "json" {
+		return false, errors.New("want text or json")
+	}
+	return text == "json", nil
 }

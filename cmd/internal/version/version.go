@@ -3,10 +3,13 @@ package version
 
 import "runtime/debug"
 
-// String is the module version that the Go toolchain recorded.
+// stamp is set by the linker, in a release.
+var stamp string
+
+// String is the release's version, or else that of the module as the Go toolchain recorded it.
 func String() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
+	if info, ok := debug.ReadBuildInfo(); ok && stamp == "" {
 		return info.Main.Version
 	}
-	return "(unknown)"
+	return stamp
 }

@@ -1,33 +1,32 @@
-package main
+// Package reads follows the opening of a data directory by the bytes that are read.
+package reads
 
 import (
 	"os"
 	"path/filepath"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-
-	"github.com/ffkv/ffkv/engine"
 )
 
-// watchedOptions are for reading a stopped directory, with a bar that follows the reads.
-func (t *target) watchedOptions() (engine.Options, *progress) {
-	var total int64
-	paths, _ := filepath.Glob(filepath.Join(t.dir, "*", "*")) // The total is only for show.
+// Total is about how many bytes opening reads, if it goes through the checkpoint's tables so many times.
+func Total(dir string, passes int64) (total int64) {
+	paths, _ := filepath.Glob(filepath.Join(dir, "*", "*")) // The total is only for show.
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && filepath.Ext(path) == ".sst" {
-			total += 2 * info.Size() // Tables are checked, and then loaded.
+			total += passes * info.Size()
 		} else if err == nil {
 			total += info.Size()
 		}
 	}
-	opts, bar := t.engineOptions(), newProgress("opening", total)
-	opts.FS = watchedFS{vfs.Default, bar}
-	return opts, bar
+	return total
 }
+
+// Watch returns a filesystem that tells note of each read, on any goroutine.
+func Watch(note func(bytes int)) vfs.FS { return watchedFS{vfs.Default, note} }
 
 type watchedFS struct {
 	vfs.FS
-	bar *progress
+	note func(int)
 }
 
 func (w watchedFS) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
@@ -35,22 +34,22 @@ func (w watchedFS) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return watchedFile{file, w.bar}, nil
+	return watchedFile{file, w.note}, nil
 }
 
 type watchedFile struct {
 	vfs.File
-	bar *progress
+	note func(int)
 }
 
 func (w watchedFile) Read(p []byte) (int, error) {
 	n, err := w.File.Read(p)
-	w.bar.add(n)
+	w.note(n)
 	return n, err
 }
 
 func (w watchedFile) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := w.File.ReadAt(p, offset)
-	w.bar.add(n)
+	w.note(n)
 	return n, err
 }
