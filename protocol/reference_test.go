@@ -18,7 +18,7 @@ const referenceIntroduction = `# Commands
 
 These are all the commands. ffkv speaks RESP2, and RESP3 after ` + "`HELLO 3`" + `, and takes pipelines and inline commands.
 Replies are those of Redis 8.8 with RedisBloom, apart from the [differences](differences.md). A bad argument gets an
-error that names it, and changes nothing. [Filters](filters.md) and [Keys and clients](keys.md) say more.
+error that names it or its place, and changes nothing. [Filters](filters.md) and [Keys and clients](keys.md) say more.
 `
 
 func TestReferenceIsUpToDate(t *testing.T) {

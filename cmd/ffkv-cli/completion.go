@@ -11,8 +11,8 @@ import (
 
 var completionVerb = verb{
 	name: "completion", args: "SHELL", summary: "Print the script that completes ffkv and ffkv-cli in bash, zsh or fish",
-	details: "Source it from the shell's start-up file, or save it where the shell looks for completions.",
-	example: "completion bash > ~/.local/share/bash-completion/completions/ffkv-cli",
+	details: `Run it from the shell's start-up file: eval "$(ffkv-cli completion bash)"`,
+	example: "completion bash",
 	declare: plain(func(_ context.Context, o *options, args []string) error {
 		script, err := completion.Script(args[0])
 		o.print(script)
