@@ -5,7 +5,11 @@ package integration
 import (
 	"debug/buildinfo"
 	"debug/elf"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -64,6 +68,45 @@ func TestPackagingInstallsFromAGitURL(t *testing.T) {
 		go mod edit -json | { ! grep '"Replace": \['; }
 		GOBIN="$AT/bin" go install ./cmd/...`, "AT="+home)
 	requireFirstExample(t, filepath.Join(home, "clone", "README.md"), filepath.Join(home, "bin"))
+}
+
+func TestPackagingAlertsFireInPrometheus(t *testing.T) {
+	d := startSecure(t, append(withMetrics, "--data-dir", t.TempDir())...)
+	rules, err := filepath.Abs("../packaging/alerts.yml")
+	noError(t, err)
+	config := writeFile(t, "prometheus.yml", fmt.Sprintf("global: {scrape_interval: 1s, evaluation_interval: 1s}\nrule_files: [%q]\n"+
+		"scrape_configs: [{job_name: ffkv, static_configs: [{targets: [%q]}]}]\n", rules, metricsLine.FindStringSubmatch(d.logged())[1]))
+	vacated := start(t)
+	vacated.stop(os.Kill)
+	prometheus := exec.CommandContext(t.Context(), "prometheus", "--config.file", config, "--storage.tsdb.path", t.TempDir(), "--web.listen-address", vacated.address)
+	noError(t, prometheus.Start())
+	t.Cleanup(func() { _ = prometheus.Wait() }) // The end of the test kills it.
+
+	d.reload("{")
+	root := d.dialAs("root")
+	say(t, root, "BF.RESERVE k 1e-9 1 NONSCALING")
+	say(t, root, "BF.ADD k a")
+	eventually(t, "each rule had run, and just the right ones had fired or were about to", func() bool {
+		say(t, root, "BF.ADD k b")
+		var reply struct {
+			Data struct {
+				Groups []struct {
+					Rules []struct{ Name, State, Health string }
+				}
+			}
+		}
+		response, err := http.Get("http://" + vacated.address + "/api/v1/rules")
+		if err != nil || errors.Join(json.NewDecoder(response.Body).Decode(&reply), response.Body.Close()) != nil || len(reply.Data.Groups) == 0 {
+			return false
+		}
+		var active []string
+		for _, rule := range reply.Data.Groups[0].Rules {
+			if rule.State != "inactive" || rule.Health != "ok" {
+				active = append(active, rule.Name)
+			}
+		}
+		return slices.Equal(active, []string{"FfkvInsertsRefused", "FfkvFilterNearLimit", "FfkvReloadFailed", "FfkvCertificateExpires"})
+	})
 }
 
 func TestPackagingCompletesInEachShell(t *testing.T) {
