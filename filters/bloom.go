@@ -47,7 +47,7 @@ type Bloom struct {
 	expansion uint16
 }
 
-// NewBloom makes an empty filter whose arrays take at most limit bytes.
+// NewBloom makes an empty filter if its arrays take at most limit bytes. Each add has its own limit on growth.
 func NewBloom(p BloomParams, limit uint64) (*Bloom, error) {
 	f, err := p.outline(limit)
 	if err != nil {

@@ -210,3 +210,12 @@ func TestWindowStaysWithinItsLimits(t *testing.T) {
 	f.add(strangers[:1])
 	f.restart(t)
 }
+
+// With no clock, the item would seem to be from 1970.
+func TestInsertRefusesAWindow(t *testing.T) {
+	f, err := NewBloom(BloomParams{ErrorRate: 0.01, Capacity: 100, Window: 60}, NoLimit)
+	noError(t, err)
+	if isNew, err := f.Insert([]byte("a")); isNew || err == nil {
+		t.Errorf("got %v, %v", isNew, err)
+	}
+}

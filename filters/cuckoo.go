@@ -66,7 +66,7 @@ type Cuckoo struct {
 	discards
 }
 
-// NewCuckoo makes an empty filter whose arrays take at most limit bytes.
+// NewCuckoo makes an empty filter if its arrays take at most limit bytes. Each add has its own limit on growth.
 func NewCuckoo(p CuckooParams, limit uint64) (*Cuckoo, error) {
 	f, err := p.outline(limit)
 	if err == nil {

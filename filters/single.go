@@ -1,10 +1,13 @@
 package filters
 
-import "sync"
+import (
+	"errors"
+	"sync"
+)
 
 var batches = sync.Pool{New: func() any { return new(Batch) }}
 
-// single runs an operation on one item. Its batch has no clock, so a window stands still.
+// single runs an operation on one item.
 func single(item []byte, op func(b *Batch, items [][]byte) []Outcome) (yes bool, refusal error) {
 	b := batches.Get().(*Batch)
 	defer batches.Put(b)
@@ -15,8 +18,11 @@ func single(item []byte, op func(b *Batch, items [][]byte) []Outcome) (yes bool,
 }
 
 // Insert is [Bloom.Add] of one item, with no limit on growth. It reports whether the
-// item is new. A filter with a window needs Add, and a [Batch.Clock].
+// item is new. It fails for a filter with a window, which needs Add and a [Batch.Clock].
 func (f *Bloom) Insert(item []byte) (isNew bool, err error) {
+	if f.window != nil {
+		return false, errors.New("a filter with a window takes items only in a batch with a clock")
+	}
 	return single(item, func(b *Batch, items [][]byte) []Outcome { return f.Add(b, items, NoLimit) })
 }
 

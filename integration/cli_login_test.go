@@ -18,6 +18,8 @@ func TestCLITakesALoginInEachWay(t *testing.T) {
 		"FFKVCLI_AUTH=SECRET -u rediss://app:@PLACE":               app,
 		"FFKVCLI_AUTH=wrong -u rediss://app:SECRET@PLACE":          app,
 		"-u rediss://root:SECRET@PLACE --user app --sni ffkv.test": app,
+		"FFKVCLI_AUTH=SECRET -u rediss://app@PLACE":                {stderr: "write USER:@", status: 2},
+		"FFKVCLI_AUTH=SECRET --tls -p PORT --user app --pass=":     {stderr: "--pass is empty", status: 2},
 		"--tls -p PORT --user app -a wrong":                        {stderr: "WRONGPASS", status: 1},
 		"--tls -p PORT":                                            {stderr: "NOAUTH", status: 1},
 		"--tls -p PORT --user app":                                 {stderr: "FFKVCLI_AUTH", status: 2},
@@ -49,6 +51,12 @@ func TestCLIAsksForPasswordsWithoutEcho(t *testing.T) {
 		answer(term, `^\s*Again: `, again)
 		term.await(want)
 	}
+	term = onTerminal(t, command(t, "ffkv-cli", "hash-password"))
+	answer(term, "New password: ", "pasted\rpasted\r")
+	term.await("pbkdf2")
+	if got := run(t, "ffkv-cli", "hash-password", appPassword); got.status != 2 || strings.Contains(got.stderr, appPassword) {
+		t.Errorf("got %+v", got)
+	}
 	for typed, cause := range map[string]string{"": "empty", "a\nb\n": "one line", "a \n": "a space", "caf\xe9": "UTF-8", strings.Repeat("a", 5000): "at most"} {
 		feed(t, typed, "hash-password").require(t, outcome{stderr: cause, status: 2})
 	}
@@ -64,6 +72,7 @@ func TestVerbsWorkWithTheRulesOfTheManual(t *testing.T) {
 	succeed(t, d.flagsOf("backup"), "backup", backup)
 	run(t, "ffkv-cli", append(d.flagsOf("app"), "backup", backup+"2")...).require(t, outcome{stderr: "NOPERM", status: 1})
 
+	run(t, "ffkv-cli", "--tls", "-p", d.port(), "migrate", "--to", "redis://root:secret@"+target.address).require(t, outcome{stderr: "not rediss://", status: 2})
 	migrate := func(variable string) outcome {
 		cmd := command(t, "ffkv-cli", append(d.flagsOf("backup"), "migrate", "--to", "redis://root:@"+target.address)...)
 		cmd.Env = append(cmd.Env, variable+"="+appPassword)

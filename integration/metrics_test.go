@@ -108,6 +108,8 @@ func TestDaemonIsAliveAndNotReadyWhileItRecovers(t *testing.T) {
 	expect(t, "health", "200\nok\n")(fetch(t, log, "/healthz"), nil)
 	expect(t, "readiness", "503\nrecovering\n")(fetch(t, log, "/readyz"), nil)
 	requireContains(t, fetch(t, log, "/metrics"), "\nffkv_ready 0\n")
+	noError(t, cmd.Process.Signal(syscall.SIGTERM))
+	expect(t, "the end", "signal: terminated")(fmt.Sprint(cmd.Wait()), nil)
 }
 
 func TestDaemonTellsSystemdAndProbesThatItIsReady(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -125,6 +126,7 @@ func TestPackagingCompletesInEachShell(t *testing.T) {
 			noError(t, err)
 			cmd.Args[0], cmd.Dir = shell, filepath.Dir(writeFile(t, "items.txt", "alice\n"))
 			cmd.Env = append(cmd.Env, "PATH="+binDir+":"+os.Getenv("PATH"), "HOME="+t.TempDir())
+			cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 			term := onTerminal(t, cmd)
 			for _, step := range [][2]string{
 				{c.setUp + "; ffkv --version", `ffkv [(v]`},

@@ -167,7 +167,9 @@ func TestHangupReloadsCertificatesOrKeepsThem(t *testing.T) {
 	issueCertificates(t, d.dir)
 	newAuthority, err := os.ReadFile(d.path("ca.pem"))
 	noError(t, err)
-	noError(t, os.WriteFile(d.path("ca.pem"), slices.Concat(oldAuthority, newAuthority), 0o600))
+	noError(t, os.WriteFile(d.path("ca.pem"), slices.Concat(newAuthority, oldAuthority[:300]), 0o600))
+	requireContains(t, d.reload(rootUser+appUser), "not reloaded", "cut off")
+	noError(t, os.WriteFile(d.path("ca.pem"), slices.Concat(oldAuthority, []byte("\ufeff"), newAuthority), 0o600))
 	requireContains(t, d.reload(rootUser+appUser), "closed_connections=0")
 	expect(t, "a client of either authority", "+PONG")(say(t, old, "PING"), nil)
 	if tls.Client(d.dial(), oldConfig).Handshake() == nil {
@@ -179,6 +181,22 @@ func TestHangupReloadsCertificatesOrKeepsThem(t *testing.T) {
 	d.reload(rootUser + appUser)
 	requireClosed(t, old)
 	expect(t, "a client of the new authority", "+PONG")(say(t, fresh, "PING"), nil)
+}
+
+func TestHangupNeverWeakensTLSNorLogsAKey(t *testing.T) {
+	d := secureDaemon{dir: t.TempDir()}
+	issueCertificates(t, d.dir)
+	key, err := os.ReadFile(d.path("server.key"))
+	noError(t, err)
+	cert := fmt.Sprintf("tls_cert_file = %q\n", d.path("server.pem"))
+	pair := cert + fmt.Sprintf("tls_key_file = %q\n", d.path("server.key"))
+	noError(t, os.WriteFile(d.path("ffkv.hcl"), fmt.Appendf(nil, "%stls_client_ca_file = %q\n", pair, d.path("ca.pem")), 0o600))
+	d.daemon = start(t, "--config", d.path("ffkv.hcl"))
+	for cause, config := range map[string]string{"client certificates": pair, "TLS on or off": "", "not as its text": cert + fmt.Sprintf("tls_key_file = %q\n", key)} {
+		requireContains(t, d.reload(config), "not reloaded", cause)
+	}
+	run(t, "ffkv-cli", "--tls", "-p", d.port(), "--cacert", d.path("ca.pem"), "PING").require(t, outcome{stderr: "certificate required", status: 2})
+	expect(t, "the key is in the log", false)(strings.Contains(d.logged(), string(key[30:60])), nil)
 }
 
 func TestUnixSocketIsPrivateAndSurvivesAKill(t *testing.T) {

@@ -23,7 +23,7 @@ type terminal struct {
 
 func onTerminal(t *testing.T, cmd *exec.Cmd) *terminal {
 	cmd.Env = append(cmd.Env, "TERM=xterm")
-	file, err := pty.StartWithAttrs(cmd, &pty.Winsize{Rows: 40, Cols: 120}, nil)
+	file, err := pty.StartWithAttrs(cmd, &pty.Winsize{Rows: 40, Cols: 120}, cmd.SysProcAttr)
 	noError(t, err)
 	t.Cleanup(func() { _ = file.Close() })
 	return &terminal{t: t, file: file}

@@ -78,6 +78,8 @@ func (s *Server) SetAccess(a Access) (closed int, err error) {
 		return 0, errors.New("no user is left, and it takes a restart to run with none")
 	case (a.TLS == nil) != (old.TLS == nil):
 		return 0, errors.New("it takes a restart to turn TLS on or off")
+	case old.TLS != nil && a.TLS.ClientAuth < old.TLS.ClientAuth:
+		return 0, errors.New("it takes a restart to stop requiring client certificates")
 	}
 	s.access.Store(&a)
 	for _, other := range s.sessions() {

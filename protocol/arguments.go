@@ -19,6 +19,14 @@ func quote(text []byte) string {
 	return "'" + quoted[1:len(quoted)-1] + "'"
 }
 
+// quoteName leaves out the arguments of a whole command that was sent as one word.
+func quoteName(word []byte) string {
+	if end := bytes.IndexAny(word, " \t\r\n"); end >= 0 {
+		return quote(word[:end]) + " with more in the same word"
+	}
+	return quote(word)
+}
+
 // misfit is an error about one word of a request. Its format has a %s for that.
 type misfit struct {
 	format string

@@ -144,6 +144,8 @@ func (s *Server) serve(listener net.Listener, encrypted bool) {
 				time.Sleep(acceptPause)
 			case s.accepted.Load() >= int64(s.limits.Connections):
 				s.rejected.Add(1)
+				// A TLS client cannot read the reply.
+				s.strangers.Do(func() { s.opts.Logger.Warn("refused a connection", "max_connections", s.limits.Connections) })
 				_, _ = io.WriteString(conn, "-ERR max number of clients reached\r\n") // A new socket has room.
 				_ = conn.Close()
 			default:

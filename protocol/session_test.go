@@ -107,7 +107,7 @@ func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
 		"CLIENT CACHING YES":                                "needs CLIENT TRACKING ON OPTIN",
 		"SHUTDOWN":                                          "cannot be stopped by a client",
 		"FFKV.CHECKPOINT":                                   "no data directory",
-		"NO\r\n+OK":                                         `unknown command 'NO\r\n+OK'`,
+		"NO\r\n+OK":                                         `unknown command 'NO' with more in the same word`,
 		"HELLO 4":                                           "-NOPROTO",
 		"HELLO 3 AUTH bob secret":                           "-WRONGPASS",
 		"BF.EXISTS cuckoo a":                                "-WRONGTYPE",

@@ -100,7 +100,7 @@ var table = newTable([]family{
 	{"Sets", "set", "set", true, [][]command{setCommands}},
 	{"Transactions", "transactions", "transaction", false, [][]command{transactionCommands}},
 	{"Connections", "connection", "connection", false, [][]command{connectionCommands, clientCommands, trackingCommands}},
-	{"Backups and migrations", "server", "server", false, [][]command{transferCommands}},
+	{"Backups and migrations", "server", "server", true, [][]command{transferCommands}},
 	{"Server", "server", "server", false, [][]command{serverCommands, infoCommands, introspectionCommands, slowlogCommands, aclCommands}},
 })
 
@@ -161,11 +161,11 @@ func (c *command) subcommand(name []byte) *command {
 // resolve finds the command of a request, and checks the number of its arguments.
 func (t *commandTable) resolve(request resp.Command) (c *command, args [][]byte, err error) {
 	if c, args = t.lookUp(request[0]), request[1:]; c == nil {
-		return nil, nil, fmt.Errorf("unknown command %s", quote(request[0]))
+		return nil, nil, fmt.Errorf("unknown command %s", quoteName(request[0]))
 	}
 	if c.subcommands != nil && len(args) > 0 {
 		if c = c.subcommand(args[0]); c == nil {
-			return nil, nil, fmt.Errorf("unknown subcommand %s", quote(args[0]))
+			return nil, nil, fmt.Errorf("unknown subcommand %s", quoteName(args[0]))
 		}
 		args = args[1:]
 	}

@@ -59,11 +59,14 @@ func (u *User) apply(rules []string, allow bool) error {
 		if commands == nil {
 			return fmt.Errorf("%q is neither a command nor one of the categories @%s", rule, strings.Join(table.categories(), " @"))
 		}
+		if !allow && rule[0] != '@' && commands[0].is(beforeLogin) {
+			return fmt.Errorf("%q cannot be denied, since it needs no login", rule)
+		}
 		// Otherwise @write would give FLUSHALL.
 		givesAdmin := rule[0] != '@' || strings.EqualFold(rule, "@admin") || strings.EqualFold(rule, "@all")
 		for _, c := range commands {
 			if !allow || givesAdmin || !c.is(admin) {
-				u.commands[c.index] = allow || c.is(beforeLogin)
+				u.commands[c.index] = allow
 			}
 		}
 	}

@@ -149,7 +149,9 @@ func TestEveryCommandIsRefusedWithoutALoginItsCategoryOrItsKey(t *testing.T) {
 
 func TestAdministrationNeedsItsCategoryOrItsName(t *testing.T) {
 	server := newTestServer(t, engine.Options{})
-	setUsers(t, server, testUser(t, "app", "*", "@read @write @keyspace @server @connection", ""), testUser(t, "backup", "*", "FFKV.EXPORT", ""))
+	setUsers(t, server, testUser(t, "app", "*", "@read @write @keyspace @server @connection", ""), testUser(t, "backup", "*", "FFKV.EXPORT", ""),
+		testUser(t, "blind", "*", "@all", "@read"))
+	requireReplies(t, loggedIn(t, server, "blind"), "FFKV.EXPORT START", "-NOPERM")
 	for _, line := range []string{"FLUSHALL", "FLUSHDB", "SHUTDOWN", "FFKV.EXPORT START", "FFKV.IMPORT START", "CLIENT KILL ID 1", "SLOWLOG GET", "CONFIG GET *"} {
 		requireReplies(t, loggedIn(t, server, "app"), line, "-NOPERM")
 	}
@@ -221,6 +223,7 @@ func TestRulesThatWouldMisleadAreRefused(t *testing.T) {
 		`"@dangerous"`:     func(r *UserRules) { r.Deny = []string{"@dangerous"} },
 		`"-flushall"`:      func(r *UserRules) { r.Deny = []string{"-flushall"} },
 		`"client|kil"`:     func(r *UserRules) { r.Deny = []string{"client|kil"} },
+		"cannot be denied": func(r *UserRules) { r.Deny = []string{"hello"} },
 		`"" is neither`:    func(r *UserRules) { r.Allow = []string{""} },
 	} {
 		rules := UserRules{Name: "app", Passwords: []password.Hash{testHash}}
@@ -234,7 +237,7 @@ func TestRulesThatWouldMisleadAreRefused(t *testing.T) {
 // Each request has the secret in one place after the other, also in one too many.
 func TestNoErrorRepeatsAnItemAValueOrAPassword(t *testing.T) {
 	s, secret := newTestSession(t, engine.Options{}), "hunter2"
-	lines := []string{"HELLO 3 default " + secret, "HELLO 3 AUTH default two " + secret, "BF.INSERT k " + secret + " b", "CF.INSERT k NOCREATE a " + secret}
+	lines := []string{"HELLO 3 default " + secret, "HELLO 3 AUTH default two " + secret, "BF.INSERT k " + secret + " b", "CF.INSERT k NOCREATE a " + secret, "AUTH\tapp\t" + secret}
 	for _, c := range table.all {
 		if words := append(c.words(), sample(c.parameters)...); c.private {
 			for i := len(c.words()); i <= len(words); i++ {

@@ -53,13 +53,12 @@ func readNewPassword() (string, error) {
 		text, err := io.ReadAll(io.LimitReader(transform.NewReader(os.Stdin, encodings.BOMOverride(transform.Nop)), 2*password.MaxBytes))
 		return strings.TrimRight(string(text), "\r\n"), err
 	}
-	text, err := askForPassword("New password: ")
+	answers, err := askForPasswords("New password: ", "Again: ")
 	if err != nil {
 		return "", err
 	}
-	again, err := askForPassword("Again: ")
-	if err == nil && again != text {
-		err = errors.New("the two differ")
+	if answers[0] != answers[1] {
+		return "", errors.New("the two differ")
 	}
-	return text, err
+	return answers[0], nil
 }

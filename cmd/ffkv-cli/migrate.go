@@ -18,7 +18,7 @@ has with the same digest and deadline is skipped, so it is safe to run again. On
 that differs is a conflict, which makes the exit status 1.
 
 The target's login is in its URL. With USER:@ there, the password is in
-` + targetPasswordVariable + `. --cacert, --cert and --key hold for both servers.`,
+` + targetPasswordVariable + `. --cacert, --cert and --key hold for each server that has TLS.`,
 	example: "migrate --to redis://10.0.0.2:6382 --match 'seen:*'",
 	shared:  readFlags, tidies: true, declare: declareMigrate,
 }
@@ -40,6 +40,9 @@ func (m *migration) run(ctx context.Context, o *options, _ []string) error {
 	to := target{transport: transport{certificates: o.certificates}}
 	if err := to.setURL(m.url); err != nil {
 		return usageError(fmt.Errorf("migrate needs --to URL: %w", err), "migrate")
+	}
+	if o.flags.Lookup("tls").Changed && !to.encrypted {
+		return usageError(errors.New("--tls is given, and the target's URL is not rediss://; for TLS to the source alone, name that with -u rediss://"), "migrate")
 	}
 	if err := to.complete(os.Getenv(targetPasswordVariable), "in the URL, or in "+targetPasswordVariable); err != nil {
 		return usageError(err, "migrate")

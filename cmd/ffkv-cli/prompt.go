@@ -86,7 +86,7 @@ func (p *prompt) run(command []string) error {
 	switch {
 	case err != nil || reply.Type == resp.Error || p.inTransaction:
 	case isOneOf(command, "AUTH"):
-		p.credentials = credentials{strings.Join(command[1:len(command)-1], ""), command[len(command)-1]}
+		p.credentials = credentials{user: strings.Join(command[1:len(command)-1], ""), password: command[len(command)-1]}
 	case isOneOf(command, "SELECT", "HELLO", "EXEC", "RESET"):
 		err = p.askForState()
 	}

@@ -35,7 +35,7 @@ type target struct {
 var localLimits = []string{"max-filter-bytes", "max-memory", "min-free-disk"}
 
 // neverEmpty are the options that an unset shell variable must not turn into their default.
-var neverEmpty = append([]string{"data-dir", "socket", "user"}, certificateFlags...)
+var neverEmpty = append([]string{"data-dir", "socket", "user", "pass"}, certificateFlags...)
 
 func (t *target) settle(flags *pflag.FlagSet) error {
 	named, limit := flags.Changed("host") || flags.Changed("port"), slices.IndexFunc(localLimits, flags.Changed)
@@ -89,9 +89,9 @@ func (t *target) setURL(text string) error {
 	t.host, t.port = cmp.Or(u.Hostname(), protocol.DefaultHost), cmp.Or(u.Port(), protocol.DefaultPort)
 	t.encrypted = t.encrypted || u.Scheme == "rediss"
 	if password, given := u.User.Password(); given {
-		t.credentials = credentials{u.User.Username(), password}
-	} else {
-		t.password = u.User.Username() // As in redis-cli.
+		t.credentials = credentials{user: u.User.Username(), password: password}
+	} else if u.User != nil {
+		t.credentials = credentials{password: u.User.Username(), loneWord: true} // As in redis-cli.
 	}
 	if path := strings.Trim(u.Path, "/"); path != "" {
 		return t.setDatabase(path, "a URL's path")

@@ -79,6 +79,8 @@ func (o *options) runVerb(v *verb, args []string) error {
 		o.print(fmt.Sprintf("Usage: ffkv-cli %s [OPTION...]\n\n%s.\n\n%s\n\nExample:\n  ffkv-cli %s\n\nOptions:\n%s",
 			strings.TrimSpace(v.name+" "+v.args), v.summary, v.details, v.example, flagHelp(flags)))
 		return nil
+	case flags.NArg() > 0 && len(wanted) == 0: // It may be a password, or a URL with one.
+		err = fmt.Errorf("%s takes no arguments, apart from options", v.name)
 	case flags.NArg() > len(wanted):
 		err = fmt.Errorf("%q is one argument too many for %s", flags.Arg(len(wanted)), v.name)
 	case flags.NArg() < len(wanted):

@@ -37,8 +37,6 @@ func newDaemon(o *options, logger hclog.Logger) *daemon {
 }
 
 func (d *daemon) serve() error {
-	signals, stopSignals := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	defer stopSignals()
 	reloads := make(chan os.Signal, 1)
 	signal.Notify(reloads, syscall.SIGHUP)
 
@@ -49,6 +47,9 @@ func (d *daemon) serve() error {
 	if err != nil {
 		return err
 	}
+	// Until here, these signals end the process at once, which a recovery is built for.
+	signals, stopSignals := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stopSignals()
 	d.server = protocol.NewServer(db, d.serverOptions(db, stopSignals))
 	if d.access.TLS != nil {
 		d.monitor.WatchTLS(func() *tls.Config { return d.server.Access().TLS })

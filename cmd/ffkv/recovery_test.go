@@ -32,7 +32,7 @@ func (l stallingLog) Info(message string, args ...any) {
 }
 
 func TestLongRecoveryLogsItsProgress(t *testing.T) {
-	opts := engine.Options{Dir: t.TempDir()}
+	opts := engine.Options{Dir: t.TempDir() + "/data[1]"}
 	var text strings.Builder
 	for _, logger := range []hclog.Logger{
 		hclog.NewNullLogger(), stallingLog{hclog.New(&hclog.LoggerOptions{Output: &text}), make(chan struct{})},
@@ -46,7 +46,7 @@ func TestLongRecoveryLogsItsProgress(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if !regexp.MustCompile(`recovering: percent=[5-9]\d read=`).MatchString(text.String()) {
+	if !regexp.MustCompile(`recovering: percent=[5-9]\d read="[\d.]+ [KM]iB"`).MatchString(text.String()) {
 		t.Errorf("got %s", text.String())
 	}
 }

@@ -34,7 +34,7 @@ type Checker struct {
 	wrong map[attempt]bool
 }
 
-// digest stands for a password in this process. Since it is keyed, comparing two tells a client nothing.
+// digest stands for a password in this process. Since it depends on a secret, comparing two tells a client nothing.
 type digest [sha256.Size]byte
 
 type attempt struct {
@@ -58,8 +58,10 @@ func NewChecker() *Checker {
 // Check returns the hash that a password matches, ErrWrong, or the error of ctx.
 // Lanes take turns, so a flood of guesses in one holds the others up by one check.
 func (c *Checker) Check(ctx context.Context, lane string, hashes []Hash, password []byte) (Hash, error) {
-	mac := hmac.New(sha256.New, c.secret[:])
-	mac.Write(password)
+	// As in the hash, the password is the key, so that two which match the same hash, such
+	// as with and without a NUL at the end, have the same digest.
+	mac := hmac.New(sha256.New, password)
+	mac.Write(c.secret[:])
 	d := digest(mac.Sum(nil))
 	for _, turn := range []chan struct{}{c.lane(lane), c.workers} {
 		if found, open := c.recall(hashes, d); len(open) == 0 {

@@ -2,6 +2,7 @@ package password
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -103,4 +104,16 @@ func TestGuessesHoldUpNeitherAnotherLaneNorAKnownPassword(t *testing.T) {
 		stop()
 		guesses.Wait()
 	})
+}
+
+func TestAnotherSpellingOfAPasswordCannotLockItOut(t *testing.T) {
+	long := strings.Repeat("p", 100)
+	sum := sha256.Sum256([]byte(long))
+	for password, other := range map[string]string{"secret": "secret\x00", long: string(sum[:])} {
+		c, hashes := NewChecker(), []Hash{New(password, 1000)}
+		_, _ = c.Check(t.Context(), "", hashes, []byte(other))
+		if _, err := c.Check(t.Context(), "", hashes, []byte(password)); err != nil {
+			t.Errorf("after %q: %v", other, err)
+		}
+	}
 }

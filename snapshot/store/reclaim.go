@@ -127,6 +127,17 @@ type compaction struct {
 	cancel context.CancelFunc
 }
 
+func (c *compaction) run(ctx context.Context, db *pebble.DB, keys span) {
+	// The store may close before this has begun, for which Pebble has only a panic.
+	defer func() {
+		problem := recover()
+		if err, _ := problem.(error); problem != nil && !errors.Is(err, pebble.ErrClosed) {
+			panic(problem)
+		}
+	}()
+	c.ended <- db.Compact(ctx, keys.start, keys.end, false)
+}
+
 // compact waits for a while. If that is not enough, the compaction stays in line, ahead of the next.
 func (s *Store) compact(keys span) error {
 	timeout := time.After(s.patience)
@@ -135,7 +146,7 @@ func (s *Store) compact(keys span) error {
 			ctx, cancel := context.WithCancel(context.Background())
 			c := &compaction{make(chan error, 1), cancel}
 			s.compaction, asked = c, true
-			go func() { c.ended <- s.db.Compact(ctx, keys.start, keys.end, false) }()
+			go c.run(ctx, s.db, keys)
 		}
 		select {
 		case <-timeout:

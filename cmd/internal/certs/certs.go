@@ -5,9 +5,11 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 )
 
 // Files are paths, each of which may be empty.
@@ -59,8 +61,25 @@ func (f Files) load() (config *tls.Config, authorities *x509.CertPool, err error
 	return config, authorities, err
 }
 
-// readPEM drops byte order marks, each of which would hide the block after it.
+// readPEM refuses a block that the standard library would skip without a word, as it does one that is cut off.
 func readPEM(path string) ([]byte, error) {
+	const begin = "-----BEGIN"
+	if strings.Contains(path, begin) {
+		return nil, errors.New("a certificate or a key is given as the path of its file, not as its text")
+	}
 	text, err := os.ReadFile(path)
-	return bytes.ReplaceAll(text, []byte("\ufeff"), nil), err
+	text = bytes.ReplaceAll(text, []byte("\ufeff"), nil) // Files that were joined may each have had one.
+	unread := bytes.Count(text, []byte(begin))
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if unread--; block.Type != "CERTIFICATE" {
+			continue
+		}
+		if _, err := x509.ParseCertificate(block.Bytes); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	if unread > 0 {
+		return nil, fmt.Errorf("%s has a PEM block that is cut off, indented or damaged", path)
+	}
+	return text, err
 }

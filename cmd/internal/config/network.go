@@ -67,7 +67,8 @@ func parseAddress(text string) (string, error) {
 	if text == "none" {
 		return "", nil
 	}
-	if _, _, err := net.SplitHostPort(text); err != nil {
+	_, port, _ := net.SplitHostPort(text) // An error leaves no port.
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 		return "", errors.New("want an address like 127.0.0.1:6382, or none")
 	}
 	return text, nil

@@ -96,7 +96,7 @@ func intervalText(interval time.Duration) string {
 func parseInterval(text string) (time.Duration, error) {
 	interval, err := time.ParseDuration(text)
 	if err != nil || interval <= 0 {
-		return 0, errors.New("want a duration like 90s or 5m")
+		return 0, errors.New("want a duration like 90s or 5m, above zero")
 	}
 	return interval, nil
 }

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// restFactor keeps walks of the keys to half a percent of one core.
-	restFactor = 200
+	// restFactor keeps walks of the keys to half a percent of one core, unless the count would get older than longestRest.
+	restFactor, longestRest = 200, 5 * time.Minute
 	// walkPatience is how long a scrape waits for a walk, before it takes the last count.
 	walkPatience = time.Second
 	// maxNamed bounds the filters that the log has named and are still near their limit.
@@ -67,5 +67,5 @@ func (n *nearLimit) walk() {
 		}
 	}
 	n.last.Store(count)
-	n.named, n.next = named, time.Now().Add(restFactor*time.Since(started))
+	n.named, n.next = named, time.Now().Add(min(restFactor*time.Since(started), longestRest))
 }

@@ -2,6 +2,7 @@
 package reads
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -10,9 +11,10 @@ import (
 
 // Total is about how many bytes opening reads, if it goes through the checkpoint's tables so many times.
 func Total(dir string, passes int64) (total int64) {
-	paths, _ := filepath.Glob(filepath.Join(dir, "*", "*")) // The total is only for show.
+	files := os.DirFS(dir)
+	paths, _ := fs.Glob(files, "*/*") // The total is only for show.
 	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && filepath.Ext(path) == ".sst" {
+		if info, err := fs.Stat(files, path); err == nil && filepath.Ext(path) == ".sst" {
 			total += passes * info.Size()
 		} else if err == nil {
 			total += info.Size()
