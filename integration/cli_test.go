@@ -92,8 +92,8 @@ var (
 		{"CF.INFO docs:bloom", outcome{"", "WRONGTYPE", 1}},
 		{"--json NOPE", outcome{`{"error":"ERR unknown command 'NOPE'"}` + "\n", "unknown command", 1}},
 		{"--no-raw -3 SMEMBERS members", outcome{stdout: "1) \"a\"\n2) \"b\"\n"}},
-		{"-n 015 -a secret --json GET members", outcome{stdout: "null\n"}},
-		{"migrate redis://:secret@localhost", outcome{"", `"redis://...@localhost"`, 2}},
+		{"-n 015 --json GET members", outcome{stdout: "null\n"}},
+		{"backup file redis://:secret@localhost", outcome{"", `"redis://...@localhost"`, 2}},
 		{"--raw --json PING", outcome{"", "only one of", 2}},
 		{"--jsn PING", outcome{"", "unknown flag", 2}},
 	}

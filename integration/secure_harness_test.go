@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -96,7 +97,7 @@ func (d secureDaemon) tlsConfig() *tls.Config {
 	authority, err := os.ReadFile(d.path("ca.pem"))
 	noError(d.t, err)
 	config := &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: x509.NewCertPool(), ServerName: "ffkv.test"}
-	config.RootCAs.AppendCertsFromPEM(authority)
+	config.RootCAs.AppendCertsFromPEM(bytes.ReplaceAll(authority, []byte("\ufeff"), nil))
 	return config
 }
 

@@ -123,19 +123,8 @@ func (s *Store) step() error {
 // compaction is one that the store has asked Pebble for.
 type compaction struct {
 	ended chan error
-	// cancel is only for when Pebble is closed, which panics if it has picked the compaction and not yet started it.
+	// cancel is only for when the scheduler has stopped. Pebble panics on starting a compaction that it had picked before.
 	cancel context.CancelFunc
-}
-
-func (c *compaction) run(ctx context.Context, db *pebble.DB, keys span) {
-	// The store may close before this has begun, for which Pebble has only a panic.
-	defer func() {
-		problem := recover()
-		if err, _ := problem.(error); problem != nil && !errors.Is(err, pebble.ErrClosed) {
-			panic(problem)
-		}
-	}()
-	c.ended <- db.Compact(ctx, keys.start, keys.end, false)
 }
 
 // compact waits for a while. If that is not enough, the compaction stays in line, ahead of the next.
@@ -146,7 +135,7 @@ func (s *Store) compact(keys span) error {
 			ctx, cancel := context.WithCancel(context.Background())
 			c := &compaction{make(chan error, 1), cancel}
 			s.compaction, asked = c, true
-			go c.run(ctx, s.db, keys)
+			go func() { c.ended <- s.db.Compact(ctx, keys.start, keys.end, false) }()
 		}
 		select {
 		case <-timeout:

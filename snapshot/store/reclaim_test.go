@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// Pebble panics if a compaction is cancelled just as it gets its turn, or is asked for after a close.
+// Pebble panics if a compaction is cancelled just as it gets its turn, or is asked for during a close.
 func TestReclaimCanStopWaitingAtAnyMoment(t *testing.T) {
 	const databases = 3
 	random, shortened := rand.New(rand.NewPCG(1, 1)), map[bool]int{false: 1, true: 5}[testing.Short()]

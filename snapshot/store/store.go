@@ -41,6 +41,7 @@ type Options struct {
 type Store struct {
 	db        *pebble.DB // nil until it is open
 	opts      *pebble.Options
+	scheduler *scheduler
 	dir       string
 	tableSize uint64
 	minFree   uint64
@@ -85,10 +86,12 @@ func (s *Store) Open() error {
 	}
 	var db *pebble.DB
 	err := errors.Join(s.probe(), s.opts.FS.RemoveAll(s.incomingDir()))
-	if err == nil {
+	s.scheduler = newScheduler()
+	if s.opts.Experimental.CompactionScheduler = s.scheduler; err == nil {
 		db, err = pebble.Open(s.dir, s.opts)
 	}
 	if err == nil {
+		go s.scheduler.run()
 		if err = s.checkUnchanged(db); err != nil {
 			err = errors.Join(err, db.Close())
 		}
@@ -152,8 +155,9 @@ func (s *Store) Close() error {
 	if s.db == nil {
 		return nil
 	}
-	if s.compaction != nil {
-		defer s.compaction.cancel()
+	if s.scheduler.Unregister(); s.compaction != nil {
+		s.compaction.cancel()
+		<-s.compaction.ended
 	}
 	return s.db.Close()
 }
