@@ -136,7 +136,7 @@ func TestNothingThatClientsSendLeaksOrForgesALine(t *testing.T) {
 		conn := d.dial()
 		client, shown := resp.NewClient(conn), ""
 		for _, request := range [][]string{
-			{"AUTH", secret}, {"AUTH", forgery, secret}, {"AUTH", "root", secret}, {secret}, {"AUTH", "app", appPassword}, {"GET", forgery},
+			{"AUTH", secret}, {"AUTH", secret + forgery, "root"}, {"AUTH", "root", secret}, {secret}, {"AUTH", "app", appPassword}, {"GET", forgery},
 			{"AUTH", "root", appPassword}, {forgery}, {"CLIENT", "SETNAME", forgery}, {"BF.RESERVE", forgery, "0.01", "1", "NONSCALING"},
 			{"BF.MADD", forgery, secret, secret + "2", secret + "3"}, {"SET", "k", secret}, {"INCR", "k"}, {"SETEX", "k", secret, "10"},
 			{"BF.MERGE", "m", forgery, forgery + "2"}, {"ACL", "DRYRUN", "app", "SET", forgery, secret}, {"SAVE"}, {"SLOWLOG", "GET", "-1"},

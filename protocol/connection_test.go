@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -94,5 +95,32 @@ func TestClientThatReadsNothingIsHeldToALimitAndOneThatReadsSlowlyIsServed(t *te
 				t.Errorf("reading %v: %d bytes were taken, %d came back, and the error is %v", reads, taken, replies, err)
 			}
 		})
+	}
+}
+
+// lastWords gives its input together with the end, as TLS may.
+type lastWords struct {
+	net.Conn
+	input io.Reader
+}
+
+func (l lastWords) Read(space []byte) (int, error) { return l.input.Read(space) }
+
+func TestRequestThatComesWithTheEndOfInputIsAnswered(t *testing.T) {
+	near, far := net.Pipe()
+	go newTestServer(t, engine.Options{}).ServeConn(lastWords{far, iotest.DataErrReader(strings.NewReader("PING\r\n"))})
+	if got, err := io.ReadAll(near); string(got) != "+PONG\r\n" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestCommandsThatAreRunAgainOneByOneCountOnce(t *testing.T) {
+	s := newTestSession(t, engine.Options{})
+	s.say("HSET k f " + strings.Repeat("v", 400<<10))
+	for rest := split("HGET k f", "HGET k f", "HGET k f", "HGET k f"); len(rest) > 0; s.out.Buf = nil {
+		rest = s.execute(rest)
+	}
+	if s.publish(); s.server.totalCalls() != 5 {
+		t.Errorf("got %d", s.server.totalCalls())
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/ffkv/ffkv/engine"
 	"github.com/ffkv/ffkv/protocol/password"
@@ -257,4 +259,17 @@ func TestNoErrorRepeatsAnItemAValueOrAPassword(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestWrongPasswordAndWrongUserTakeAsLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := newTestServer(t, engine.Options{})
+		setUsers(t, server)
+		for line, want := range map[string]time.Duration{"AUTH root secret": 0, "AUTH root wrong": time.Second / 4, "AUTH nobody secret": time.Second / 4} {
+			started := time.Now()
+			if newSession(server).say(line); time.Since(started) != want {
+				t.Errorf("%s took %v", line, time.Since(started))
+			}
+		}
+	})
 }
