@@ -155,6 +155,24 @@ func TestHangupReloadsUsersOrKeepsThem(t *testing.T) {
 	expect(t, "a user who stays", ":1")(say(t, root, "CLIENT KILL USER new"), nil)
 }
 
+// This is for the race detector: an invalidation makes a connection follow a reload on another goroutine.
+func TestHangupsDuringInvalidations(t *testing.T) {
+	d := startSecure(t)
+	reader, writer := resp.NewClient(d.dialAs("app")), d.dialAs("root")
+	for _, request := range [][]string{{"HELLO", "3"}, {"CLIENT", "TRACKING", "ON"}} {
+		_, err := reader.Do(request...)
+		noError(t, err)
+	}
+	for range 10 {
+		_, err := reader.Do("GET", "app:k")
+		noError(t, err)
+		d.reload(rootUser + appUser)
+		say(t, writer, "SET app:k v")
+		push, err := reader.Receive()
+		expect(t, "the push", "invalidate app:k")(flatten(push), err)
+	}
+}
+
 func TestHangupReloadsCertificatesOrKeepsThem(t *testing.T) {
 	d := startSecure(t)
 	old, oldConfig := d.dialAs("app"), d.tlsConfig()

@@ -81,8 +81,9 @@ func (s *Server) SetAccess(a Access) (closed int, err error) {
 	case old.TLS != nil && a.TLS.ClientAuth < old.TLS.ClientAuth:
 		return 0, errors.New("it takes a restart to stop requiring client certificates")
 	}
+	open := s.sessions() // Any that is missed here ends before its next command.
 	s.access.Store(&a)
-	for _, other := range s.sessions() {
+	for _, other := range open {
 		if _, ok := a.admit(other.state().credentials); !ok {
 			other.kill()
 			closed++
@@ -100,5 +101,7 @@ func (s *session) followAccess() {
 
 func (s *session) adopt(a *Access) {
 	user, ok := a.admit(s.credentials)
-	s.access, s.user, s.quit = a, user, s.quit || !ok
+	if s.access, s.user = a, user; !ok {
+		s.kill()
+	}
 }

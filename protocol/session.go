@@ -51,6 +51,7 @@ type session struct {
 
 func newSession(server *Server) *session {
 	s := &session{server: server, db: server.engine.NewSession()}
+	s.close = func() error { return nil } // until it has a connection
 	s.tally.calls, s.stopwatch.now = make([]int32, len(server.calls)), server.clock()
 	s.followAccess()
 	s.credentials.anonymous = s.user == nil
@@ -167,7 +168,9 @@ func (s *session) dispatch(commands []resp.Command) (n int, err error) {
 		err = s.lock(c.access(), keys, c.is(everyKey), func(tx *engine.Tx) error { return c.run(s, tx, args) })
 	default:
 		items := s.joinItems(commands)
-		s.stopwatch.commands += (len(items) - 1) * int(oneIf(!s.executing))
+		if !s.executing {
+			s.stopwatch.commands += len(items) - 1
+		}
 		n, err = len(items), s.db.Run(c.access(), keys, func(tx *engine.Tx) error { return c.each(s, tx, args[0], items) })
 		clear(items)
 	}
