@@ -157,7 +157,7 @@ func (s *Store) Close() error {
 	}
 	if s.scheduler.Unregister(); s.compaction != nil {
 		s.compaction.cancel()
-		<-s.compaction.ended
+		<-s.compaction.ended //nolint:errcheck // At worst, some space has not come back.
 	}
 	return s.db.Close()
 }
