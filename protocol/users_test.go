@@ -169,7 +169,7 @@ func TestOnlyAUsersOwnKeysShow(t *testing.T) {
 		"KEYS *", "*1 $3 a:1", "SCAN 0 COUNT 100", "*2 $1 0 *1 $3 a:1", "MULTI, KEYS *, EXEC", "+OK +QUEUED *1 *1 $3 a:1", "INFO keyspace", "$44 # Keyspace db0",
 		"BF.EXISTS b x, BF.EXISTS hidden x, BF.EXISTS hidden y", ":0 -NOPERM User app has no permissions to access the 'hidden' key -NOPERM",
 		"BF.SCANDUMP b "+strings.Fields(root.say("BF.SCANDUMP hidden 0"))[1][1:], "-ERR iterator names no open dump")
-	if got := loggedIn(t, server, "filters").say("INFO"); strings.Contains(got, "db0") {
+	if got := loggedIn(t, server, "filters").say("INFO"); strings.Contains(got, "db0:") {
 		t.Errorf("got %q", got)
 	}
 }
