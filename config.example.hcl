@@ -10,6 +10,14 @@ data_dir = ""
 #   everysec: written to the OS, so it survives kill -9; synced within a second
 durability = "strict"
 
+# Where strings, hashes and sets are. Filters are always in RAM, and a data directory opens with either.
+#   memory: in RAM too
+#   hybrid: on disk, behind a cache
+storage = "memory"
+
+# The size of that cache. Changes that no checkpoint has take up to half as much again.
+cache_bytes = "256MiB"
+
 # A checkpoint starts when the log has grown by this much, which bounds restart time...
 checkpoint_wal_bytes = "256MiB"
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"math/bits"
 	"sync/atomic"
 )
@@ -13,11 +14,13 @@ const expiredPerCount = 4
 type Census struct{ Keys, Expiring int64 }
 
 // counters are read with no lock. A Run adds to them once, just before it unlocks.
-type counters [Databases]struct{ keys, expiring atomic.Int64 }
+type counters [allDatabases]struct{ keys, expiring atomic.Int64 }
+
+func (c *counters) census(db int) Census { return Census{c[db].keys.Load(), c[db].expiring.Load()} }
 
 // recount is what a Run has yet to add to the counters.
 type recount struct {
-	by      [Databases]Census
+	by      [allDatabases]Census
 	changed uint32 // a bit for each database
 }
 
@@ -35,17 +38,22 @@ func (r *recount) commit(c *counters) {
 }
 
 func (tx *Tx) census(db int) Census {
-	c, pending := &tx.engine.counters[db], tx.recount.by[db]
-	return Census{c.keys.Load() + pending.Keys, c.expiring.Load() + pending.Expiring}
+	c, pending := tx.engine.counters.census(db), tx.recount.by[db]
+	return Census{c.Keys + pending.Keys, c.Expiring + pending.Expiring}
 }
 
 // Census counts the keys of each database. Each number is from one point in
 // time. When thousands of deadlines have just passed, it may include some expired
-// keys. Within a Run, it needs [Session.RunAll].
+// keys. A restore's keys count once it is whole. Within a Run, it needs [Session.RunAll].
 func (s *Session) Census() (all [Databases]Census, err error) {
-	_, err = s.sweepOnce(expiredPerCount)
+	if _, err = s.sweepOnce(expiredPerCount); err == nil {
+		_, err = s.sweepStored(expiredPerCount * shardCount)
+	}
 	for db := range all {
 		all[db] = s.tx.census(db)
+	}
+	if s.tx.engine.Restoring() || errors.Is(err, ErrRestoring) {
+		return [Databases]Census{}, nil
 	}
 	if d := s.tx.engine.disk; d != nil {
 		s.position = d.log.End()
@@ -55,7 +63,7 @@ func (s *Session) Census() (all [Databases]Census, err error) {
 
 // Len counts the keys of all databases, also those that have expired and are yet to be swept.
 func (e *Engine) Len() (n int) {
-	for db := range e.counters {
+	for db := range Databases {
 		n += int(e.counters[db].keys.Load())
 	}
 	return n

@@ -10,15 +10,27 @@ import (
 type changes struct {
 	objects []*object
 	// What earlier checkpoints may hold, and is gone.
-	names  [][]byte
+	names  []goneName
+	timers []store.Timer
 	bodies []bodyChange
 	freed  uint64 // about how many bytes of names, small values and parts
 }
 
+// goneName is a key that was removed in an epoch.
+type goneName struct {
+	name  []byte
+	class store.Class
+	epoch uint32
+}
+
+// CompareName lets a table hold them.
+func (g goneName) CompareName(name []byte) int { return bytes.Compare(g.name, name) }
+
 // bodyChange is a delta of a body or, without one, the end of a body of some size.
 type bodyChange struct {
-	id, size uint64
-	delta    delta
+	store.Body
+	size  uint64
+	delta delta
 }
 
 // frozenObject is an object as it was at a cut. Its key has no hash yet.
@@ -45,14 +57,26 @@ func (c *changes) forget(o *object) {
 	c.objects[o.place], c.objects[last].place = c.objects[last], o.place
 	c.objects[last] = nil
 	c.objects = c.objects[:last]
-	if o.stored {
-		c.names, c.freed = append(c.names, bytes.Clone(o.name())), c.freed+uint64(len(o.data))+tableSlotBytes
-	}
 }
 
-func (c *changes) forgetBody(b body) {
-	if identity := b.identity(); identity.stored {
-		c.bodies = append(c.bodies, bodyChange{id: identity.id, size: b.bytes()})
+// forgetName is for a key that is stored, and is removed or changes its class.
+func (c *changes) forgetName(o *object, epoch uint32) goneName {
+	gone := goneName{bytes.Clone(o.name()), o.kind.class(), epoch}
+	c.names, c.freed, o.marks = append(c.names, gone), c.freed+uint64(len(o.data))+tableSlotBytes, o.marks&^stored
+	return gone
+}
+
+// forgetTimer comes before a key's deadline changes.
+func (c *changes) forgetTimer(o *object) {
+	if o.deadline != Never && o.is(stored) && !o.is(retimed) && !o.kind.isFilter() {
+		c.timers = append(c.timers, store.Timer{Deadline: int64(o.deadline), Name: bytes.Clone(o.name())})
+	}
+	o.marks |= retimed
+}
+
+func (c *changes) forgetBody(o *object) {
+	if identity := o.body.identity(); identity.stored {
+		c.bodies = append(c.bodies, bodyChange{Body: store.Body{Class: o.kind.class(), ID: identity.id}, size: o.body.bytes()})
 	}
 }
 
@@ -63,16 +87,20 @@ func (c *changes) putBack(lost changes, epoch uint32) {
 			c.add(o, epoch)
 		}
 	}
-	c.names, c.bodies, c.freed = append(c.names, lost.names...), append(c.bodies, lost.bodies...), c.freed+lost.freed
+	c.names, c.timers = append(c.names, lost.names...), append(c.timers, lost.timers...)
+	c.bodies, c.freed = append(c.bodies, lost.bodies...), c.freed+lost.freed
 }
 
 func (o *object) freeze() frozenObject {
-	f := frozenObject{key: store.Key{Name: o.name(), Kind: uint8(o.kind), Deadline: int64(o.deadline), Small: bytes.Clone(o.small())}}
+	f := frozenObject{key: store.Key{Class: o.kind.class(), Name: o.name(), Kind: uint8(o.kind), Deadline: int64(o.deadline), Small: bytes.Clone(o.small())}}
 	if o.body != nil {
 		identity := o.body.identity()
 		identity.stored, f.key.Body, f.delta = true, identity.id, o.body.freeze()
+		if !o.kind.isFilter() {
+			f.key.Length, f.key.Size = o.body.length(), o.body.bytes()
+		}
 	}
-	o.epoch, o.stored = 0, true
+	o.epoch, o.marks = 0, stored
 	return f
 }
 

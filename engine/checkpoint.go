@@ -139,7 +139,9 @@ func (e *Engine) checkpoint() error {
 	if d.storing.Store(false); err != nil {
 		return fmt.Errorf("checkpoint failed: %w", err)
 	}
-	d.checkpointed.Store(c.mark.Position)
+	if d.checkpointed.Store(c.mark.Position); e.tier != nil {
+		e.settle(c)
+	}
 	took := time.Since(started)
 	e.statusMu.Lock()
 	e.status.Written, e.status.Took = e.status.Written+1, took
@@ -158,5 +160,9 @@ func (e *Engine) reclaim() {
 
 // mark needs the keyspace to itself.
 func (e *Engine) mark(position wal.Position) store.Mark {
-	return store.Mark{Position: uint64(position), NextID: e.nextID.Load(), Seed: uint64(e.seed), Generations: e.generations}
+	mark := store.Mark{Position: uint64(position), NextID: e.nextID.Load(), Seed: uint64(e.seed), Generations: e.generations}
+	for db := range mark.Census {
+		mark.Census[db] = store.Census(e.counters.census(db))
+	}
+	return mark
 }

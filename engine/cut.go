@@ -15,9 +15,9 @@ const objectsPerLock = 256
 type cut struct {
 	mark   store.Mark
 	epoch  uint32
-	spaces [Databases][]cutSpace // in the order of their shards
-	deltas []delta               // that have been taken
-	keys   int                   // that have been written
+	spaces [allDatabases][]cutSpace // in the order of their shards
+	deltas []delta                  // that have been taken
+	keys   int                      // that have been written
 }
 
 // cutSpace may outlive its database's generation, which does no harm.
@@ -35,7 +35,9 @@ func (e *Engine) cut() *cut {
 	defer e.importing.Unlock()
 	e.withAllLocked(func() {
 		c.mark, c.epoch = e.mark(e.disk.log.End()), e.epoch
-		e.epoch++
+		if e.epoch++; e.tier != nil {
+			e.tier.storing.Add(e.tier.changed.Swap(0))
+		}
 		for i := range e.shards {
 			for db, s := range e.shards[i].spaces {
 				if s != nil && !s.changes.empty() {
@@ -65,23 +67,33 @@ func (c *cut) take(s *cutSpace, visit func(frozenObject)) {
 func (c *cut) write(out *store.Checkpoint, db int) error {
 	var keys []store.Key
 	var bodies []bodyChange
+	var timers []timerChange
 	for i := range c.spaces[db] {
 		s := &c.spaces[db][i]
 		keys, bodies = keys[:0], append(bodies, s.bodies...)
 		c.take(s, func(f frozenObject) {
 			if keys = append(keys, f.key); f.delta != nil {
-				bodies = append(bodies, bodyChange{id: f.key.Body, delta: f.delta})
+				bodies = append(bodies, bodyChange{Body: store.Body{Class: f.key.Class, ID: f.key.Body}, delta: f.delta})
+			}
+			if f.key.Class == store.Exact && Time(f.key.Deadline) != Never {
+				timers = append(timers, timerChange{Timer: store.Timer{Deadline: f.key.Deadline, Name: f.key.Name}})
 			}
 		})
-		for _, name := range s.names {
-			keys = append(keys, store.Key{Name: name})
+		for _, gone := range s.names {
+			keys = append(keys, store.Key{Class: gone.class, Name: gone.name})
+		}
+		for _, gone := range s.timers {
+			timers = append(timers, timerChange{gone, 1})
 		}
 		out.Freed(s.freed)
 		if err := c.writeKeys(out, keys); err != nil {
 			return err
 		}
 	}
-	return writeBodies(out, bodies)
+	if err := writeBodies(out, bodies); err != nil {
+		return err
+	}
+	return writeTimers(out, timers)
 }
 
 // writeKeys stores a name once. If it was deleted and made again, it is there.
@@ -94,9 +106,12 @@ func (c *cut) writeKeys(out *store.Checkpoint, keys []store.Key) error {
 		if a.Hash != b.Hash {
 			return cmp.Compare(a.Hash, b.Hash)
 		}
-		return cmp.Or(bytes.Compare(a.Name, b.Name), cmp.Compare(b.Kind, a.Kind))
+		return cmp.Or(bytes.Compare(a.Name, b.Name), cmp.Compare(a.Class, b.Class), cmp.Compare(b.Kind, a.Kind))
 	})
-	for _, k := range slices.CompactFunc(sorted, func(a, b *store.Key) bool { return a.Hash == b.Hash && bytes.Equal(a.Name, b.Name) }) {
+	same := func(a, b *store.Key) bool {
+		return a.Hash == b.Hash && a.Class == b.Class && bytes.Equal(a.Name, b.Name)
+	}
+	for _, k := range slices.CompactFunc(sorted, same) {
 		if err := out.Put(*k); err != nil {
 			return err
 		}
@@ -106,12 +121,12 @@ func (c *cut) writeKeys(out *store.Checkpoint, keys []store.Key) error {
 }
 
 func writeBodies(out *store.Checkpoint, bodies []bodyChange) (err error) {
-	slices.SortFunc(bodies, func(a, b bodyChange) int { return cmp.Compare(a.id, b.id) })
+	slices.SortFunc(bodies, func(a, b bodyChange) int { return cmp.Compare(a.ID, b.ID) })
 	for _, b := range bodies {
 		if b.delta == nil {
-			err = out.DeleteBody(b.id, b.size)
+			err = out.DeleteBody(b.Body, b.size)
 		} else {
-			err = b.delta.write(out, b.id)
+			err = b.delta.write(out, b.Body)
 		}
 		if err != nil {
 			return err
@@ -120,9 +135,33 @@ func writeBodies(out *store.Checkpoint, bodies []bodyChange) (err error) {
 	return nil
 }
 
+// timerChange sorts a timer that is set ahead of the same that is gone.
+type timerChange struct {
+	store.Timer
+	gone uint8
+}
+
+func writeTimers(out *store.Checkpoint, timers []timerChange) (err error) {
+	slices.SortFunc(timers, func(a, b timerChange) int {
+		if a.Deadline != b.Deadline {
+			return cmp.Compare(a.Deadline, b.Deadline)
+		}
+		return cmp.Or(bytes.Compare(a.Name, b.Name), cmp.Compare(a.gone, b.gone))
+	})
+	timers = slices.CompactFunc(timers, func(a, b timerChange) bool { return a.Deadline == b.Deadline && bytes.Equal(a.Name, b.Name) })
+	for i := 0; i < len(timers) && err == nil; i++ {
+		if timers[i].gone == 0 {
+			err = out.PutTimer(timers[i].Timer)
+		} else {
+			err = out.DeleteTimer(timers[i].Timer)
+		}
+	}
+	return err
+}
+
 // finish leaves the changes of a cut that was not stored to the next.
 func (c *cut) finish(stored bool) {
-	for db := 0; db < Databases && !stored; db++ {
+	for db := 0; db < allDatabases && !stored; db++ {
 		for i := range c.spaces[db] {
 			s := &c.spaces[db][i]
 			if !s.taken {

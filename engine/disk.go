@@ -88,7 +88,13 @@ func (e *Engine) readDisk(dir layout, epoch uint32) (*store.Mark, *wal.Recovered
 	replay := e.newApplier()
 	defer replay.finish()
 	restored := newRestorer(&replay.tx)
-	if err := store.Load(dir.store, restored); err != nil {
+	var err error
+	if e.opts.Storage == Hybrid {
+		err = restored.attach(dir.store)
+	} else {
+		err = store.Load(dir.store, restored)
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	e.epoch = epoch
@@ -106,7 +112,10 @@ func (e *Engine) recover(d *disk, dir layout) error {
 	if err != nil {
 		return err
 	}
-	stored, recovered, err := e.readDisk(dir, 1)
+	loaded, recovered, err := e.readDisk(dir, 1)
+	if e.tier != nil {
+		d.store = e.tier.store
+	}
 	// The log is made first, so a stamp or a store without one has lost it.
 	if errors.Is(err, wal.ErrNoLog) && !stamped && missing(dir.store.FS, dir.store.Dir) {
 		if err = makeDir(dir.log.FS, dir.log.Dir); err == nil {
@@ -116,7 +125,7 @@ func (e *Engine) recover(d *disk, dir layout) error {
 	if err != nil {
 		return err
 	}
-	mark := cmp.Or(stored, &empty)
+	mark := cmp.Or(loaded, &empty)
 	d.checkpointed.Store(mark.Position)
 	if d.log, err = recovered.Open(); err != nil {
 		return err
@@ -129,13 +138,15 @@ func (e *Engine) recover(d *disk, dir layout) error {
 			return err
 		}
 	}
-	d.store = store.New(dir.store, *mark)
-	if err := d.openStore(dir, *mark, stored == nil); wal.NoSpace(err) {
+	if d.store == nil {
+		d.store = store.New(dir.store, *mark)
+	}
+	if err := d.openStore(dir, *mark, loaded == nil); wal.NoSpace(err) {
 		e.opts.Logger.Warn("there is no space to open the checkpoint store, so the first checkpoint will", "error", err)
 	} else if err != nil {
 		return err
 	}
-	e.opts.Logger.Info("opened data directory", "dir", e.opts.Dir, "keys", e.Len(),
+	e.opts.Logger.Info("opened data directory", "dir", e.opts.Dir, "storage", e.opts.Storage.String(), "keys", e.Len(),
 		"replayed_bytes", d.unsaved(), "took", time.Since(started).Round(time.Millisecond).String())
 	return nil
 }

@@ -85,5 +85,8 @@ func (e *Engine) watchPressure() {
 			d.starved.Add(-1)
 			signal(d.pressed)
 		}
+		if e.tier != nil {
+			e.lookAtTier()
+		}
 	}
 }

@@ -15,17 +15,24 @@
 //
 // A [Session] splits Do into [Session.Run] and [Session.Wait], so that many runs can
 // wait once. Their results may be shown to others only after the wait.
+//
+// # Storage
+//
+// All keys are in memory, unless [Options.Storage] is [Hybrid]. Then strings, hashes and
+// sets are read from the disk, and a Run fails with [ErrUnreadable] where that does.
 package engine
 
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/dustin/go-humanize"
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/ffkv/ffkv/engine/memory"
@@ -43,6 +50,7 @@ var (
 	ErrLocked     = errors.New("in use by another ffkv process")
 	ErrUnreadable = errors.New("cannot read the data directory")
 	ErrNoData     = errors.New("not an ffkv data directory")
+	ErrDoesNotFit = errors.New("the data does not fit in memory")
 )
 
 // Durability is what a finished [Session.Wait] promises.
@@ -56,8 +64,23 @@ const (
 	EverySec
 )
 
+// Storage is where strings, hashes and sets are. Filters are always in memory, and a
+// data directory opens with either.
+type Storage uint8
+
+const (
+	// Memory holds every key.
+	Memory Storage = iota
+	// Hybrid leaves them in the checkpoint store, behind a cache, and holds only what has changed since.
+	Hybrid
+)
+
+func (s Storage) String() string { return [...]string{"memory", "hybrid"}[s] }
+
 // Defaults for [Options].
 const (
+	DefaultCacheBytes         = 256 << 20
+	DefaultMaxOpenTables      = 128
 	DefaultMaxFilterBytes     = 64 << 20
 	DefaultCheckpointWALBytes = 256 << 20
 	DefaultCheckpointInterval = 5 * time.Minute
@@ -73,6 +96,12 @@ type Options struct {
 	// MustExist refuses a Dir that holds no data, instead of starting it.
 	MustExist  bool
 	Durability Durability
+	Storage    Storage
+	// CacheBytes bounds the cache of Hybrid storage. A checkpoint starts when the changes
+	// since the last take a quarter as much, and writers wait when they take half.
+	CacheBytes uint64
+	// MaxOpenTables bounds the files of the checkpoint store that are open at once.
+	MaxOpenTables int
 	// MaxFilterBytes bounds the arrays of one key. Filters that are already
 	// larger stay whole, and stop growing.
 	MaxFilterBytes uint64
@@ -102,6 +131,7 @@ type Options struct {
 }
 
 func (o Options) withDefaults() Options {
+	o.CacheBytes, o.MaxOpenTables = cmp.Or(o.CacheBytes, DefaultCacheBytes), cmp.Or(o.MaxOpenTables, DefaultMaxOpenTables)
 	o.MaxFilterBytes = cmp.Or(o.MaxFilterBytes, DefaultMaxFilterBytes)
 	o.CheckpointWALBytes = cmp.Or(o.CheckpointWALBytes, DefaultCheckpointWALBytes)
 	o.CheckpointInterval = cmp.Or(o.CheckpointInterval, DefaultCheckpointInterval)
@@ -113,6 +143,19 @@ func (o Options) withDefaults() Options {
 		o.Clock = systemClock()
 	}
 	return o
+}
+
+// Check says whether the options go together.
+func (o Options) Check() error {
+	switch o = o.withDefaults(); {
+	case o.Storage != Hybrid:
+	case o.Dir == "":
+		return errors.New("hybrid storage keeps data on disk, so it needs a data directory (--data-dir)")
+	case o.MaxMemory != 0 && o.CacheBytes > o.MaxMemory/2:
+		return fmt.Errorf("cache_bytes of %s is more than half of max_memory, %s; lower the one or raise the other",
+			humanize.IBytes(o.CacheBytes), humanize.IBytes(o.MaxMemory))
+	}
+	return nil
 }
 
 // Engine is an open keyspace. Its methods may be called concurrently.
@@ -127,7 +170,12 @@ type Engine struct {
 	memory   *memory.Gauge
 
 	disk   *disk // nil without a data directory
+	tier   *tier // nil unless storage is hybrid
+	claims claims
 	failed chan error
+	// restoring keeps clients out. It changes only while every shard is locked.
+	restoring atomic.Bool
+	abandoned abandoned
 
 	// checkpointing lets one checkpoint run at a time.
 	checkpointing sync.Mutex
@@ -151,6 +199,9 @@ type Engine struct {
 
 // Open recovers the data directory, or starts an empty one.
 func Open(opts Options) (*Engine, error) {
+	if err := opts.Check(); err != nil {
+		return nil, err
+	}
 	if opts.Dir == "" {
 		return open(opts, func(*Engine) error { return nil })
 	}
@@ -180,15 +231,17 @@ func open(opts Options, fill func(*Engine) error) (*Engine, error) {
 		e.memory.Close()
 		return nil, err
 	}
-	sweeper := e.NewSession()
+	sweeper := e.ownSession()
 	err := sweeper.RunAll(Freeze, func(tx *Tx) error {
 		tx.weighAll()
 		return nil
 	})
-	// What expired while the engine was closed is gone before anyone can count it.
-	err = cmp.Or(err, sweeper.sweep())
+	// What is in memory, and expired while the engine was closed, is gone before anyone can count it.
+	if err = cmp.Or(err, sweeper.abandonImports(), sweeper.sweep()); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
 	e.background.Go(func() { e.sweepInBackground(sweeper) })
-	return e, err
+	return e, nil
 }
 
 // Memory is the gauge of [Options.MaxMemory], with which callers note what they hold for clients.
@@ -229,8 +282,11 @@ func (e *Engine) Close() error {
 	e.imports.close()
 	defer e.memory.Close()
 	defer e.releaseAll()
-	if e.disk == nil {
-		return nil
+	switch {
+	case e.disk != nil:
+		return e.closeDisk()
+	case e.tier != nil:
+		return errors.Join(e.tier.store.Close(), e.tier.unlock())
 	}
-	return e.closeDisk()
+	return nil
 }

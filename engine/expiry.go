@@ -58,13 +58,15 @@ func (tx *Tx) isDue(s *shard) bool {
 	return due != endOfTime && Time(due) <= tx.Now()
 }
 
-// mayMeetExpired takes nil keys for all that the held shards have.
-func (tx *Tx) mayMeetExpired(keys [][]byte) bool {
+func (tx *Tx) mayMeetExpired() bool {
 	e := tx.engine
+	if e.tier != nil && tx.mayMeetExpiredInStore() {
+		return true
+	}
 	if !slices.ContainsFunc(tx.held, func(i int) bool { return tx.isDue(&e.shards[i]) }) || e.closed {
 		return false
 	}
-	for _, key := range keys {
+	for _, key := range tx.keys {
 		hash := e.seed.hash(key)
 		for db := range Databases {
 			if o := e.peek(db, hash, key); o != nil && tx.hasExpired(o) {
@@ -72,16 +74,17 @@ func (tx *Tx) mayMeetExpired(keys [][]byte) bool {
 			}
 		}
 	}
-	return keys == nil
+	return tx.keys == nil
 }
 
-// expire only hides the key from a read, if the disk has no space to log that.
+// expire only hides the key from a read, if the disk has no space to log that, or if the
+// read has found it in the store only after it selected another database.
 // A Run that may write has been admitted for the keys that it names, and asks canExpire of others.
 func (tx *Tx) expire(at *spot) {
-	if !tx.exclusive {
+	if !tx.exclusive && !at.o.is(fetched) {
 		panic("engine: key was not declared")
 	}
-	if tx.access < Write && !tx.canExpire(at.o) {
+	if !tx.exclusive || tx.access < Write && !tx.canExpire(at.o) {
 		at.o = nil
 		return
 	}
@@ -116,7 +119,7 @@ func (tx *Tx) expireDue(s *shard, most int) (able bool) {
 	return true
 }
 
-// sweep deletes the keys that have expired.
+// sweep deletes the keys in memory that have expired.
 func (s *Session) sweep() (err error) {
 	for more := true; more && err == nil; {
 		more, err = s.sweepOnce(expiredPerLock)
@@ -149,7 +152,14 @@ func (e *Engine) sweepInBackground(s *Session) {
 	ticker := time.NewTicker(sweepInterval)
 	defer ticker.Stop()
 	// It ends with the engine, or with the log.
-	for s.sweep() == nil && s.Wait() == nil {
+	for s.sweep() == nil {
+		_ = s.dropAbandoned()                    // It is tried again.
+		more, _ := s.sweepStored(expiredPerLock) // A read that fails is logged.
+		if s.Wait() != nil {
+			return
+		} else if more {
+			continue
+		}
 		select {
 		case <-e.quit:
 			return

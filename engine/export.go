@@ -34,6 +34,7 @@ func (x *export) free() {
 }
 
 func (x *export) pages(yield func([]byte) bool) {
+	defer catch(&x.err)
 	w := backup.NewWriter(int64(x.snapshot.taken), func(page []byte) error {
 		if !yield(page) {
 			return errAbandoned
@@ -41,7 +42,7 @@ func (x *export) pages(yield func([]byte) bool) {
 		return nil
 	})
 	for m, found := x.snapshot.next(); found; m, found = x.snapshot.next() {
-		x.err = m.write(w, m.value.digest())
+		x.err = m.write(w)
 		if m.value.release(); x.err != nil {
 			return
 		}
@@ -74,6 +75,7 @@ func (s *Session) StartExport(opts ExportOptions) (keys int, err error) {
 func (s *Session) ExportSize() (size uint64, err error) {
 	err = ErrNoExport
 	s.tx.engine.exports.use(s.id, func(x *export) bool {
+		defer catch(&err)
 		size, err = x.snapshot.size(), nil
 		return false
 	})

@@ -68,11 +68,13 @@ func (db testDB) store(key string, value []byte) {
 	db.write([]byte(key), func(tx *Tx) error { return tx.Set([]byte(key), value, Never) })
 }
 
-func TestExportIsOnePointInTime(t *testing.T) {
-	m := newKeyspaceModel(t, 9)
+func TestExportIsOnePointInTime(t *testing.T) { withEachStorage(t, testExportIsOnePointInTime) }
+
+func testExportIsOnePointInTime(t *testing.T, storage Storage) {
+	m := newKeyspaceModel(t, 8+uint64(storage))
 	for range 60 {
 		m.writeSome(30)
-		then := keyspaceModel{T: t, clock: new(testClock), fs: vfs.NewCrashableMem(), want: maps.Clone(m.want)}
+		then := keyspaceModel{T: t, storage: m.storage, clock: new(testClock), fs: vfs.NewCrashableMem(), want: maps.Clone(m.want)}
 		then.clock.millis.Store(m.clock.millis.Load())
 		for key, v := range then.want {
 			v.fields = maps.Clone(v.fields)

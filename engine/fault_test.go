@@ -50,7 +50,7 @@ func requireRecovery(t *testing.T, left remains, seed uint64) {
 	}
 	for _, units := range []int{3, 0} {
 		l := faultyLife(left, seed, Strict)
-		l.units, l.finally = units, func() error { l.crash(); return nil }
+		l.units, l.finally, l.opts.Storage = units, func() error { l.crash(); return nil }, Storage(random.IntN(2))
 		var err error
 		if left, err = l.live(); err != nil {
 			t.Fatalf("after operation %d: %v", seed, err)
@@ -81,6 +81,7 @@ func TestEachFileOperationFailsInTurn(t *testing.T) {
 		lasts      bool
 	}{
 		"EIO":                     {"used", Strict, syscall.EIO, nil, false},
+		"EIO with hybrid storage": {"used", Strict, syscall.EIO, nil, false},
 		"EIO in a new directory":  {"new", EverySec, syscall.EIO, append(changes, simdisk.Remove), false},
 		"EIO from then on":        {"used", Strict, syscall.EIO, changes, true},
 		"ENOSPC":                  {"used", Strict, syscall.ENOSPC, changes, false},
@@ -93,6 +94,9 @@ func TestEachFileOperationFailsInTurn(t *testing.T) {
 				var seen atomic.Uint64
 				var failedLog, retried, vital atomic.Bool
 				l := faultyLife(starts[fault.start], 2, fault.durability)
+				if strings.HasSuffix(name, "hybrid storage") {
+					l.opts.Storage, l.opts.CacheBytes = Hybrid, 4<<20
+				}
 				// Pebble does not always wrap an error.
 				l.tolerate = func(err error) bool {
 					return strings.Contains(err.Error(), fault.err.Error()) || errors.Is(err, ErrDiskFull)
@@ -133,6 +137,7 @@ func TestDiskFillsAtEachFileOperation(t *testing.T) {
 	inTurn(t, func(n uint64) bool {
 		var seen atomic.Uint64
 		l := faultyLife(start, 3, Durability(n%2))
+		l.opts.Storage = Storage(n / 2 % 2)
 		l.tolerate = func(err error) bool {
 			return errors.Is(err, ErrDiskFull) || wal.NoSpace(err) && !strings.Contains(err.Error(), "log failed")
 		}
@@ -156,6 +161,7 @@ func TestDiskFillsAtEachFileOperation(t *testing.T) {
 
 		left.disk.Squeeze(true) // A background job may have been about to.
 		restarted := faultyLife(left, 4, Strict)
+		restarted.opts.Storage = Storage(n / 4 % 2)
 		restarted.units, restarted.tolerate, restarted.finally = 10, l.tolerate, func() error {
 			if err := restarted.set(1); !errors.Is(err, ErrDiskFull) {
 				return fmt.Errorf("a write to a full disk gave %w", err)

@@ -89,14 +89,24 @@ func (t *fieldTable) remove(name []byte) {
 	}
 }
 
-func (t *fieldTable) bytes() uint64 { return t.size }
-func (t *fieldTable) release()      {}
+func (t *fieldTable) bytes() uint64    { return t.size }
+func (t *fieldTable) resident() uint64 { return t.size }
+func (t *fieldTable) length() uint64   { return uint64(t.fields.Len()) }
+func (t *fieldTable) release()         {}
 
-func (t *fieldTable) image() valueImage {
+func (t *fieldTable) settle() body {
+	changes := &fieldLayer{Table: *t.changed}
+	for _, change := range t.changed.From(0) {
+		changes.bytes += change.bytes()
+	}
+	return &storedFields{bodyIdentity: t.bodyIdentity, seed: t.seed, count: t.fields.Len(), size: t.size, changes: changes}
+}
+
+func (t *fieldTable) image(shelf) valueImage {
 	return fieldsImage{Fields{table: &fieldTable{fields: t.fields.Clone()}}}
 }
 
-func (t *fieldTable) clone(e *Engine) (body, error) {
+func (t *fieldTable) clone(e *Engine, _ shelf) (body, error) {
 	clone := e.newFieldTable()
 	if clone.fields, clone.size = t.fields.Clone(), t.size; clone.changed != nil {
 		for hash, f := range t.fields.From(0) {
@@ -139,21 +149,9 @@ func (d *fieldDelta) takeUnsaved() {
 	}
 }
 
-func (d *fieldDelta) write(out *store.Checkpoint, id uint64) (err error) {
+func (d *fieldDelta) write(out *store.Checkpoint, to store.Body) error {
 	d.takeUnsaved()
-	var part []byte
-	for hash, change := range d.changed.From(0) {
-		name, value := change.split()
-		if part = append(binary.BigEndian.AppendUint64(part[:0], hash), name...); change.removed {
-			err = out.DeletePart(id, part)
-		} else {
-			err = out.PutPart(id, part, value)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return writeFields(out, to, overlaid(noFields, d.changed, 0))
 }
 
 func (d *fieldDelta) finish(stored bool) {

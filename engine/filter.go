@@ -122,7 +122,7 @@ func (tx *Tx) admitChange(at *spot, c filterChange) (err error) {
 		return err
 	}
 	switch forView, forDelta := filters.IsFrozen(at.o.filter()); {
-	case !forView && len(at.space().views) == 0:
+	case !forView && !at.inViews():
 		tx.crowded = tx.crowded || forDelta
 		return nil
 	case c.removes:

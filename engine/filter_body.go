@@ -21,13 +21,22 @@ func arrayPart(dst []byte, array int) []byte {
 	return binary.BigEndian.AppendUint16(dst, uint16(array))
 }
 
-func (b *filterBody) bytes() uint64 { return b.filter.Bytes() }
+func (b *filterBody) bytes() uint64    { return b.filter.Bytes() }
+func (b *filterBody) resident() uint64 { return b.filter.Bytes() }
+func (b *filterBody) settle() body     { return b }
+
+func (b *filterBody) length() uint64 {
+	if bloom, ok := b.filter.(*filters.Bloom); ok {
+		return bloom.Info(new(filters.Batch)).Items
+	}
+	return b.filter.(*filters.Cuckoo).Info().Items
+}
 
 func (b *filterBody) freeze() delta {
 	return filterDelta{b, filters.FreezeChanges(b.filter, b.unsaved)}
 }
 
-func (b *filterBody) image() valueImage { return filterImage{filters.Freeze(b.filter)} }
+func (b *filterBody) image(shelf) valueImage { return filterImage{filters.Freeze(b.filter)} }
 
 func (b *filterBody) release() {
 	if b.filter != nil { // A damaged header leaves none.
@@ -35,7 +44,7 @@ func (b *filterBody) release() {
 	}
 }
 
-func (b *filterBody) clone(*Engine) (body, error) {
+func (b *filterBody) clone(*Engine, shelf) (body, error) {
 	f, err := filters.Clone(b.filter)
 	return &filterBody{filter: f}, err
 }
@@ -63,13 +72,13 @@ type filterDelta struct {
 
 var pageBuffers = sync.Pool{New: func() any { return new([filters.PageSize]byte) }}
 
-func (d filterDelta) write(out *store.Checkpoint, id uint64) error {
+func (d filterDelta) write(out *store.Checkpoint, to store.Body) error {
 	defer d.Release() // Writers need not keep pages while the other bodies are written.
-	if err := out.PutPart(id, nil, d.Header()); err != nil {
+	if err := out.PutPart(to, nil, d.Header()); err != nil {
 		return err
 	}
 	for _, array := range d.Discarded() {
-		if err := out.DeleteParts(id, arrayPart(nil, array), arrayPart(nil, array+1)); err != nil {
+		if err := out.DeleteParts(to, arrayPart(nil, array), arrayPart(nil, array+1)); err != nil {
 			return err
 		}
 	}
@@ -77,7 +86,7 @@ func (d filterDelta) write(out *store.Checkpoint, id uint64) error {
 	defer pageBuffers.Put(buf)
 	return d.EachPage(buf, func(array, page int, data []byte) error {
 		var part [pagePartSize]byte
-		return out.PutPart(id, binary.BigEndian.AppendUint32(arrayPart(part[:0], array), uint32(page)), data)
+		return out.PutPart(to, binary.BigEndian.AppendUint32(arrayPart(part[:0], array), uint32(page)), data)
 	})
 }
 

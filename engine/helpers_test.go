@@ -55,6 +55,12 @@ func openOn(t testing.TB, fs vfs.FS) testDB {
 	return openWith(t, Options{FS: fs, Dir: dataDir})
 }
 
+func withEachStorage(t *testing.T, test func(*testing.T, Storage)) {
+	for _, storage := range []Storage{Memory, Hybrid} {
+		t.Run(storage.String(), func(t *testing.T) { test(t, storage) })
+	}
+}
+
 // afterPowerLoss opens what has been synced so far.
 func afterPowerLoss(t testing.TB, fs *vfs.MemFS) testDB {
 	t.Helper()

@@ -11,11 +11,8 @@ import (
 // keysPerInstall bounds how long an import holds its locks.
 const keysPerInstall = 512
 
-// Why an import is refused.
-var (
-	ErrNoImport = errors.New("no import is open: one ends with an error or its connection, or when it is done or idle; start again")
-	ErrNotEmpty = errors.New("a backup is restored only where there are no keys at all")
-)
+// ErrNoImport is the error of going on with an import that is not open.
+var ErrNoImport = errors.New("no import is open: one ends with an error or its connection, or when it is done or idle; start again")
 
 // ImportMode says what becomes of the keys that are there already.
 type ImportMode uint8
@@ -25,7 +22,8 @@ const (
 	KeepExisting ImportMode = iota
 	// Replace also swaps those that differ, each with its deadline as one change.
 	Replace
-	// Restore allows none. All keys appear at once with the last page, and no size limit applies.
+	// Restore allows none, and no size limit applies. Until its last page, every Run
+	// fails with [ErrRestoring]. If it ends sooner, even by a crash, its keys are removed.
 	Restore
 )
 
@@ -48,47 +46,33 @@ type ImportReport struct {
 type importer struct {
 	ImportOptions
 	*keyDecoder
-	memory *memory.Gauge
-	// held is the weight of the first so many keys that wait for the last page.
-	held    int64
-	weighed int
-}
-
-// admit comes after a page, whose filters and keys the gauge then has.
-func (in *importer) admit() error {
-	var grown int64
-	for ; in.weighed < len(in.keys); in.weighed++ {
-		grown += int64(in.keys[in.weighed].o.weight())
-	}
-	in.held += grown
-	in.memory.Add(memory.Data, grown)
-	return in.memory.Check(memory.Data, 0)
-}
-
-func (in *importer) take() looseKeys {
-	in.memory.Add(memory.Data, -in.held)
-	in.held, in.weighed = 0, 0
-	return in.keyDecoder.take()
+	session   *Session
+	restoring bool
+	parked    [][]byte // the names of its keys backstage
 }
 
 func (in *importer) free() {
-	in.take().release()
 	in.keyDecoder.free()
+	in.session.tx.engine.abandon(in.restoring, in.parked)
+	in.restoring, in.parked = false, nil
 }
 
 // StartImport gets ready for the pages of a backup, in place of the session's last import.
-func (s *Session) StartImport(opts ImportOptions) error {
+func (s *Session) StartImport(opts ImportOptions) (err error) {
 	e, limit := s.tx.engine, s.tx.engine.opts.MaxFilterBytes
 	e.imports.cancel(s.id)
 	if opts.DB != nil && !validDatabase(*opts.DB) {
 		return ErrNoDatabase
 	}
+	in := &importer{ImportOptions: opts, session: s}
 	if opts.Mode == Restore {
-		if limit = filters.NoLimit; e.Len() > 0 {
-			return ErrNotEmpty
+		if err := s.beginRestore(); err != nil {
+			return err
 		}
+		in.restoring, limit = true, filters.NoLimit
 	}
-	return e.imports.start(s.id, 0, &importer{ImportOptions: opts, keyDecoder: e.newKeyDecoder(limit), memory: e.memory})
+	in.keyDecoder = e.newKeyDecoder(limit, in.spiller())
+	return e.imports.start(s.id, 0, in)
 }
 
 // ImportPage takes the next page in binary form. An error ends the import.
@@ -99,11 +83,14 @@ func (s *Session) ImportPage(page []byte) (report ImportReport, err error) {
 	defer e.importing.RUnlock()
 	err, over := ErrNoImport, false
 	e.imports.use(s.id, func(in *importer) bool {
+		defer func(own bool) { s.own = own }(s.own)
+		s.own = in.restoring
 		if err = in.add(page); err == nil {
-			err = in.admit()
+			err = in.importKeys(&report)
 		}
-		if err == nil && (in.Mode != Restore || in.whole) {
-			err = s.importKeys(in, &report)
+		if err == nil && in.whole && in.restoring {
+			err = s.endRestore()
+			in.restoring = err != nil
 		}
 		over, s.mustSync = err != nil || in.whole, s.mustSync || in.whole
 		return false
@@ -114,101 +101,109 @@ func (s *Session) ImportPage(page []byte) (report ImportReport, err error) {
 	return report, err
 }
 
-func (s *Session) importKeys(in *importer, report *ImportReport) (err error) {
-	now := timeOf(s.tx.engine.opts.Clock())
-	keys := slices.DeleteFunc(in.take(), func(k looseKey) bool {
-		expired := k.deadline != Never && k.deadline <= now
-		if expired {
-			k.o.release()
-			report.Expired++
-		}
-		return expired
-	})
-	for i := 0; i < len(keys) && in.DB != nil; i++ {
-		keys[i].db = *in.DB
-	}
-	if in.Mode == Restore {
-		return s.installAndReport(keys, nil, report, func(tx *Tx) error {
-			if tx.engine.Len() > 0 {
-				return ErrNotEmpty
-			}
-			return nil
-		})
-	}
-	for batch := range slices.Chunk(keys, keysPerInstall) {
-		if err != nil {
-			batch.release()
-		} else {
-			err = s.merge(batch, in.Mode == Replace, report)
+// importKeys takes the keys that a page has completed.
+func (in *importer) importKeys(report *ImportReport) error {
+	s, all := in.session, in.take()
+	defer all.release()
+	var weight int64
+	for i, k := range all {
+		if weight += int64(k.o.weight()); in.DB != nil {
+			all[i].db = *in.DB
 		}
 	}
-	return err
+	if err := s.tx.engine.memory.Check(memory.Data, weight); err != nil {
+		return err
+	}
+	for batch := range slices.Chunk(all, keysPerInstall) {
+		if err := in.merge(batch, report); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // merge installs the keys that are new, or that differ and may be replaced.
-func (s *Session) merge(batch looseKeys, replace bool, report *ImportReport) error {
-	all := make([][]byte, len(batch))
-	for i, k := range batch {
-		all[i] = k.o.name()
-	}
+func (in *importer) merge(batch looseKeys, report *ImportReport) error {
+	s, now := in.session, timeOf(in.session.tx.engine.opts.Clock())
 	var keys looseKeys
-	var names [][]byte
+	defer func() { keys.release() }()
 	for i, k := range batch {
-		if i%PrefetchKeys == 0 {
-			s.prefetchIn(k.db, all[i:])
+		if i%PrefetchKeys == 0 && !in.restoring {
+			s.prefetchIn(k.db, batch[i:min(i+PrefetchKeys, len(batch))].names())
 		}
-		switch exists, identical := s.compare(k); {
-		case identical:
-			report.Identical++
-			k.o.release()
-		case exists && !replace:
-			report.Conflicts = append(report.Conflicts, k.name())
-			k.o.release()
-		default:
-			keys, names = append(keys, k), append(names, all[i])
+		wanted, err := in.wants(k, now, report)
+		if err == nil && k.spilled != nil {
+			err = in.unpark(k, wanted, report)
+		} else if wanted {
+			keys, batch[i].o = append(keys, k), nil
+		}
+		if err != nil {
+			return err
 		}
 	}
 	if len(keys) == 0 {
 		return nil
 	}
-	return s.installAndReport(keys, names, report, func(tx *Tx) error {
-		for _, k := range keys {
-			if at := tx.findIn(new(spot), Write, k.db, k.o.name()); replace {
-				tx.delete(at)
-			}
+	err := s.install(keys, func(tx *Tx, at *spot) error {
+		if in.Mode == Replace {
+			tx.delete(at)
 		}
 		return nil
 	})
+	for i := 0; i < len(keys) && err == nil; i++ {
+		report.count(keys[i], keys[i].o == nil)
+	}
+	return err
+}
+
+func (r *ImportReport) count(k looseKey, copied bool) {
+	if copied {
+		r.Copied++
+	} else {
+		r.Conflicts = append(r.Conflicts, k.name())
+	}
+}
+
+// wants reports on a key that it does not want.
+func (in *importer) wants(k looseKey, now Time, report *ImportReport) (bool, error) {
+	if k.deadline != Never && k.deadline <= now {
+		report.Expired++
+		return false, nil
+	} else if in.restoring {
+		return true, nil
+	}
+	switch exists, identical, err := in.session.compare(k); {
+	case err != nil:
+		return false, err
+	case identical:
+		report.Identical++
+	case exists && in.Mode != Replace:
+		report.count(k, false)
+	default:
+		return true, nil
+	}
+	return false, nil
 }
 
 // compare reads the value that is there after it has let go of the key.
-func (s *Session) compare(k looseKey) (exists, identical bool) {
+func (s *Session) compare(k looseKey) (exists, identical bool, err error) {
 	var there image
-	_ = s.runOn(Freeze, k.o.name(), func(tx *Tx) error { // If the engine is closed, install says so.
-		o := tx.findIn(new(spot), Freeze, k.db, k.o.name()).o
+	var pinned *pin
+	defer func() { pinned.release() }()
+	defer catch(&err)
+	err = s.runIn(k.db, Freeze, [][]byte{k.o.name()}, func(tx *Tx) error {
+		o := tx.find(k.o.name()).o
 		if exists = o != nil; exists && o.kind == k.o.kind && o.deadline == k.deadline {
-			there = o.image(k.db)
+			if o.body != nil {
+				pinned = tx.engine.pin()
+			}
+			there = o.image(tx.engine.shelfOf(k.db, pinned))
 		}
 		return nil
 	})
 	if there.value == nil {
-		return exists, false
+		return exists, false, err
 	}
 	defer there.value.release()
-	return true, there.value.digest() == k.digest
-}
-
-func (s *Session) installAndReport(keys looseKeys, names [][]byte, report *ImportReport, prepare func(*Tx) error) error {
-	defer keys.release()
-	if err := s.install(keys, names, prepare); err != nil {
-		return err
-	}
-	for _, k := range keys {
-		if k.o == nil {
-			report.Copied++
-		} else {
-			report.Conflicts = append(report.Conflicts, k.name())
-		}
-	}
-	return nil
+	return true, there.value.digest() == k.digest, nil
 }

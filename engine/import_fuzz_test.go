@@ -36,9 +36,9 @@ func mendDigest(t *testing.T, stream []byte) []byte {
 	noError(t, err)
 	r := backup.NewReader(first, pages)
 	if k, found := r.Key(); found {
-		if o := new(Engine).readValue(r, k, fuzzLimit); o != nil {
-			defer o.release()
-			return append(binary.LittleEndian.AppendUint64(slices.Clone(stream[:len(stream)-tail]), newLooseKey(0, o, Never).digest), 0)
+		loose := new(Engine).readValue(r, k, fuzzLimit, nil)
+		if loose.o.release(); r.Err() == nil {
+			return append(binary.LittleEndian.AppendUint64(slices.Clone(stream[:len(stream)-tail]), loose.digest), 0)
 		}
 	}
 	return stream

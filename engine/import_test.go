@@ -96,12 +96,16 @@ func TestImportOverwritesOnlyIfAskedAndCanBeRepeated(t *testing.T) {
 }
 
 func TestImportsAreAtomicAcrossACrash(t *testing.T) {
+	withEachStorage(t, testImportsAreAtomicAcrossACrash)
+}
+
+func testImportsAreAtomicAcrossACrash(t *testing.T, storage Storage) {
 	for _, mode := range []ImportMode{Replace, Restore} {
 		source, fs := openWith(t, Options{}), vfs.NewCrashableMem()
 		source.fillMixed(2, endOfTime/2)
 		var mu sync.Mutex
 		var crashes []*vfs.MemFS
-		target := openWith(t, Options{Dir: dataDir, CheckpointWALBytes: 512 << 10, FS: watched(fs, func(op errorfs.Op) error {
+		target := openWith(t, Options{Dir: dataDir, Storage: storage, CacheBytes: 4 << 20, CheckpointWALBytes: 512 << 10, FS: watched(fs, func(op errorfs.Op) error {
 			mu.Lock()
 			defer mu.Unlock()
 			if op.Kind == errorfs.OpFileSyncData && crashes != nil {
@@ -118,8 +122,13 @@ func TestImportsAreAtomicAcrossACrash(t *testing.T) {
 		mu.Unlock()
 		_, err := target.importPages(ImportOptions{Mode: mode}, source.exportAll())
 		noError(t, errors.Join(err, target.Close()))
-		for _, crashed := range crashes {
-			got := openOn(t, crashed).contents()
+		for i, crashed := range crashes {
+			restarted := openWith(t, Options{FS: crashed, Dir: dataDir, Storage: Storage(i % 2)})
+			got := restarted.contents()
+			if restarted.counters.census(backstage).Keys != 0 {
+				t.Fatal("an import has left something behind")
+			}
+			noError(t, restarted.Close())
 			for key := range want {
 				if got[key] != want[key] && got[key] != old[key] || len(got) != len(old) && len(got) != len(want) {
 					t.Fatalf("in mode %d, of %d keys %v is %+v", mode, len(got), key, got[key])
@@ -137,19 +146,25 @@ func TestRestoreNeedsNoKeysAndHeedsNoLimit(t *testing.T) {
 	source.fillMixed(1, Never)
 	pages, s := source.exportAll(), target.NewSession()
 	noError(t, s.StartImport(ImportOptions{Mode: Restore}))
-	target.store("mine", nil)
-	var err error
-	for _, page := range pages {
+	for _, page := range pages[:len(pages)-1] {
+		_, err := s.ImportPage(page)
 		noError(t, err)
-		_, err = s.ImportPage(page)
+		for _, other := range []*Session{s, target.NewSession()} {
+			requireError(t, other.runOn(Read, []byte("hash"), func(*Tx) error { return nil }), ErrRestoring)
+			if census, err := other.Census(); census != [Databases]Census{} || err != nil {
+				t.Fatalf("half of a restore counts as %v, %v", census, err)
+			}
+		}
 	}
-	requireError(t, err, ErrNotEmpty)
+	requireError(t, target.NewSession().StartImport(ImportOptions{Mode: Restore}), ErrRestoring)
+	s.EndTransfers()
+	target.store("mine", nil)
 	if requireError(t, s.StartImport(ImportOptions{Mode: Restore}), ErrNotEmpty); target.Len() != 1 {
 		t.Fatalf("there are %d keys", target.Len())
 	}
 
 	target.everything(func(tx *Tx) { tx.Flush(0) })
-	_, err = target.importPages(ImportOptions{Mode: Restore}, pages)
+	_, err := target.importPages(ImportOptions{Mode: Restore}, pages)
 	noError(t, err)
 	_, err = target.importPages(ImportOptions{DB: new(1)}, pages)
 	if _, tooBig := errors.AsType[*filters.SizeError](err); !tooBig {
@@ -169,10 +184,10 @@ func TestImportRefusesContentsThatNoExportWrites(t *testing.T) {
 		"an unknown type":  func(w *backup.Writer) { w.Key(backup.Key{Kind: 99}); _ = w.EndKey(0) },
 		"an early end":     func(w *backup.Writer) { w.Number(0) },
 		"no database": func(w *backup.Writer) {
-			_ = image{backup.Key{Kind: uint8(String), DB: Databases}, stringImage(nil)}.write(w, stringImage(nil).digest())
+			_ = image{backup.Key{Kind: uint8(String), DB: Databases}, stringImage(nil)}.write(w)
 		},
 		"a deadline before 1970": func(w *backup.Writer) {
-			_ = image{backup.Key{Kind: uint8(String), Deadline: -1}, stringImage(nil)}.write(w, stringImage(nil).digest())
+			_ = image{backup.Key{Kind: uint8(String), Deadline: -1}, stringImage(nil)}.write(w)
 		},
 	} {
 		var pages [][]byte

@@ -19,8 +19,8 @@ type KeyInfo struct {
 	Digest uint64
 }
 
-// Inspect checks all of a dump and visits its keys, one of which it holds in
-// memory at a time. It returns when a backup was taken, or Never for the dump of
+// Inspect checks all of a dump and visits its keys. It holds one filter, one string, or a piece
+// of a hash or a set in memory at a time. It returns when a backup was taken, or Never for the dump of
 // one filter, which it visits as a key with no name.
 func Inspect(pages ffkf.Source, visit func(KeyInfo)) (taken Time, err error) {
 	first, err := pages()
@@ -28,12 +28,17 @@ func Inspect(pages ffkf.Source, visit func(KeyInfo)) (taken Time, err error) {
 		return Never, err
 	}
 	describe := func(k looseKey) {
-		visit(KeyInfo{k.name(), k.o.kind, k.deadline, k.o.valueBytes(), k.o.length(), k.digest})
+		if k.spilled != nil {
+			visit(KeyInfo{k.name(), k.o.kind, k.deadline, k.spilled.bytes, k.spilled.length, k.digest})
+		} else {
+			visit(KeyInfo{k.name(), k.o.kind, k.deadline, k.o.valueBytes(), uint64(k.o.length()), k.digest})
+		}
 		k.o.release()
 	}
 	if backup.Holds(first) {
 		r := backup.NewReader(first, pages)
-		return Time(r.Taken), new(Engine).readKeys(r, filters.NoLimit, describe)
+		discard := &spiller{maxPieceBytes, func(_ *spilled, _ Kind, piece Fields) (int, error) { return piece.Len(), nil }}
+		return Time(r.Taken), new(Engine).readKeys(r, filters.NoLimit, discard, describe)
 	}
 	f, err := ffkf.ReadFilter(first, pages)
 	if err != nil {
@@ -41,16 +46,4 @@ func Inspect(pages ffkf.Source, visit func(KeyInfo)) (taken Time, err error) {
 	}
 	describe(newLooseKey(0, &object{kind: Kind(f.Kind()), body: &filterBody{filter: f}}, Never))
 	return Never, nil
-}
-
-func (o *object) length() uint64 {
-	switch o.kind {
-	case Bloom:
-		return o.filter().(*filters.Bloom).Info(new(filters.Batch)).Items
-	case Cuckoo:
-		return o.filter().(*filters.Cuckoo).Info().Items
-	case String:
-		return uint64(len(o.stringValue()))
-	}
-	return uint64(o.fields().Len())
 }

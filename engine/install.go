@@ -10,31 +10,33 @@ import (
 // stagedPagesPerWait keeps an import's part of the log's buffer near 1 MiB.
 const stagedPagesPerWait = 4
 
-// install logs keys page by page, with no key locked. Then it locks their names, or
-// all keys if that is nil, and unless prepare fails, one small record makes those
-// keys appear whose names are vacant. Replay drops pages that no such record follows.
-// The caller holds importing, and releases the keys that are left.
-func (s *Session) install(keys looseKeys, names [][]byte, prepare func(tx *Tx) error) error {
-	ticket := binary.LittleEndian.AppendUint64(nil, rand.Uint64())
+// install logs keys page by page, with no key locked. Then it locks their names, and unless prepare fails
+// for one, a small record makes those keys appear whose names are vacant. Replay drops pages that no such
+// record follows. The caller holds importing, and releases the keys that are left.
+func (s *Session) install(keys looseKeys, prepare func(tx *Tx, at *spot) error) error {
+	ticket, names := newTicket(), keys.names()
 	if d := s.tx.engine.disk; d != nil {
 		if err := d.stage(ticket, keys); err != nil {
 			return err
 		}
 	}
-	commit := func(tx *Tx) error {
+	return s.runIn(keys[0].db, Write, names, func(tx *Tx) error {
 		tx.added = true
-		err := prepare(tx)
-		if err == nil {
-			adopted := tx.adopt(keys)
-			tx.write(entry{op: opInstall, key: ticket, body: keys.appendInstalled(binary.AppendUvarint(nil, adopted), names)})
+		for i := 0; i < len(keys) && tx.engine.tier != nil; i++ {
+			tx.lookUp(new(spot), keys[i].db, names[i]) // No read may fail after the first change.
 		}
-		return err
-	}
-	if names == nil {
-		return s.RunAll(Write, commit)
-	}
-	return s.Run(Write, names, commit)
+		for i, k := range keys {
+			if err := prepare(tx, tx.findIn(new(spot), Write, k.db, names[i])); err != nil {
+				return err
+			}
+		}
+		adopted := tx.adopt(keys)
+		tx.write(entry{op: opInstall, key: ticket, body: keys.appendInstalled(binary.AppendUvarint(nil, adopted), names)})
+		return nil
+	})
 }
+
+func newTicket() []byte { return binary.LittleEndian.AppendUint64(nil, rand.Uint64()) }
 
 func (d *disk) stage(ticket []byte, keys looseKeys) error {
 	var record []byte
@@ -50,9 +52,9 @@ func (d *disk) stage(ticket []byte, keys looseKeys) error {
 		return nil
 	})
 	for _, k := range keys {
-		m := k.o.image(k.db)
-		m.Deadline = int64(k.deadline)
-		err := m.write(w, k.digest)
+		m := k.o.image(shelf{})
+		m.DB, m.Deadline = uint8(k.db), int64(k.deadline)
+		err := m.write(w)
 		if m.value.release(); err != nil {
 			return err
 		}
@@ -64,7 +66,7 @@ func (d *disk) stage(ticket []byte, keys looseKeys) error {
 func (tx *Tx) adopt(keys looseKeys) (adopted uint64) {
 	var at spot
 	for i, k := range keys {
-		if tx.engine.locate(&at, k.db, tx.engine.seed.hash(k.o.name()), k.o.name()); at.o == nil {
+		if tx.lookUp(&at, k.db, k.o.name()); at.o == nil {
 			tx.place(&at, k.o)
 			tx.schedule(&at, k.deadline)
 			tx.changed(&at)
@@ -84,11 +86,11 @@ func (keys looseKeys) appendInstalled(body []byte, names [][]byte) []byte {
 	return body
 }
 
-func parseInstalled(body []byte) (count uint64, names []KeyName) {
-	count, n := binary.Uvarint(body)
+func installedNames(body []byte) (names []KeyName) {
+	_, n := binary.Uvarint(body)
 	for body = body[max(n, 0):]; len(body) > 0; {
 		name, rest, _ := cutBytes(body[1:]) // The names only inform.
 		names, body = append(names, KeyName{int(body[0]), string(name)}), rest
 	}
-	return count, names
+	return names
 }

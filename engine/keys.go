@@ -17,12 +17,27 @@ func (tx *Tx) Kind(key []byte) Kind {
 	return None
 }
 
-// Bytes says about how much memory a key takes, or 0 if it is missing.
+// Bytes says about how much memory a key takes when all of it is there, or 0 if it is missing.
 func (tx *Tx) Bytes(key []byte) uint64 {
 	if at := tx.find(key); at.o != nil {
 		return at.o.bytes()
 	}
 	return 0
+}
+
+// CopyBytes says about how much memory a copy of a key would take.
+func (tx *Tx) CopyBytes(key []byte) uint64 {
+	if at := tx.find(key); at.o != nil {
+		return at.o.copyBytes()
+	}
+	return 0
+}
+
+func (o *object) copyBytes() uint64 {
+	if o.storedFields() != nil {
+		return o.resident()
+	}
+	return o.bytes()
 }
 
 // Delete removes a key, and reports whether it existed.
@@ -78,12 +93,12 @@ func (tx *Tx) Copy(from []byte, db int, to []byte, replace bool) (copied bool, e
 	if source.o == nil || dest.o != nil && !replace {
 		return false, nil
 	}
-	if err := tx.admit(int(source.o.bytes())+len(to), len(from)+len(to)); err != nil {
+	if err := tx.admit(int(source.o.copyBytes())+len(to), len(from)+len(to)); err != nil {
 		return false, err
 	}
 	var clone body
 	if source.o.body != nil {
-		if clone, err = source.o.body.clone(tx.engine); err != nil {
+		if clone, err = source.o.body.clone(tx.engine, tx.shelf(source)); err != nil {
 			return false, err
 		}
 	}
@@ -113,7 +128,9 @@ func (tx *Tx) createLike(at *spot, model *object) {
 func (tx *Tx) Flush(db int) {
 	tx.require(Write)
 	e := tx.engine
-	e.notifyFlush(db)
+	if db != backstage {
+		e.notifyFlush(db)
+	}
 	var spaces []*space // by shard
 	for i := range shardCount {
 		if s := tx.shard(i); s.spaces[db] != nil {
@@ -127,11 +144,11 @@ func (tx *Tx) Flush(db int) {
 			}
 		}
 	}
-	if spaces == nil {
+	census := tx.census(db)
+	if spaces == nil && census.Keys == 0 {
 		return
 	}
 	e.generations[db]++
-	census := tx.census(db)
 	tx.recount.add(db, -census.Keys, -census.Expiring)
 	tx.write(entry{op: opFlush, db: db})
 	e.background.Go(func() {

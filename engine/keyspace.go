@@ -12,9 +12,13 @@ import (
 )
 
 // Databases is how many there are. They are numbered from 0.
-const Databases = store.Databases
+const Databases = allDatabases - 1
 
 const (
+	allDatabases = store.Databases
+	// backstage is the database that no client sees. It has what imports have not finished.
+	backstage = Databases
+
 	// shardCount is high enough that two busy keys seldom share a lock. The top
 	// bits of a name's hash choose its shard, in every database, so the shards
 	// in turn give the names in the order of their hashes.
@@ -36,7 +40,7 @@ type keyspace struct {
 
 	// These change only while every shard is locked.
 	epoch       uint32 // which cut comes next; 0 without a data directory
-	generations [Databases]uint64
+	generations [allDatabases]uint64
 	closed      bool
 }
 
@@ -50,12 +54,18 @@ type shard struct {
 	// due is a Time before which no key expires. It is changed under mu.
 	due     *atomic.Int64
 	watched watchList
-	spaces  [Databases]*space
+	// claimed counts the claims that have a key here.
+	claimed atomic.Int32
+	// settled is the version of the store to which it last gave up keys.
+	settled uint32
+	spaces  [allDatabases]*space
 }
 
 // space is one database's part of a shard.
 type space struct {
-	keys    ordered.Table[*object]
+	keys ordered.Table[*object]
+	// gone hides the keys that are deleted, and still in the store. It is for hybrid storage.
+	gone    ordered.Table[goneName]
 	timers  timers
 	changes changes
 	views   []*spaceView // of the snapshots that have yet to read it
@@ -91,7 +101,10 @@ type spot struct {
 
 func (at *spot) space() *space { return at.shard.spaces[at.db] }
 
-// locate does not heed deadlines.
+// inViews reports whether a snapshot may want the key as it is.
+func (at *spot) inViews() bool { return at.space() != nil && len(at.space().views) > 0 }
+
+// locate looks only in memory, and does not heed deadlines.
 func (k *keyspace) locate(at *spot, db int, hash uint64, name []byte) {
 	at.o, at.shard, at.db, at.hash, at.name = nil, &k.shards[shardIndex(hash)], db, hash<<shardBits, name
 	if s := at.space(); s != nil {
@@ -99,19 +112,11 @@ func (k *keyspace) locate(at *spot, db int, hash uint64, name []byte) {
 	}
 }
 
-// peek does not heed deadlines either.
+// peek is locate for only the object.
 func (k *keyspace) peek(db int, hash uint64, name []byte) *object {
 	var at spot
 	k.locate(&at, db, hash, name)
 	return at.o
-}
-
-func (k *keyspace) withAllLocked(fn func()) {
-	for i := range k.shards {
-		k.shards[i].mu.Lock()
-		defer k.shards[i].mu.Unlock()
-	}
-	fn()
 }
 
 // release is for a space that nothing uses any more. It may be nil.
@@ -134,12 +139,12 @@ func (s *space) letGo(shard *shard, leave func()) {
 	}
 }
 
-func (k *keyspace) releaseAll() {
-	k.withAllLocked(func() {
-		for i := range k.shards {
-			for db, s := range k.shards[i].spaces {
+func (e *Engine) releaseAll() {
+	e.withAllLocked(func() {
+		for i := range e.shards {
+			for db, s := range e.shards[i].spaces {
 				s.release()
-				k.shards[i].spaces[db] = nil
+				e.shards[i].spaces[db] = nil
 			}
 		}
 	})

@@ -32,9 +32,11 @@ type keyspaceModel struct {
 	*testing.T
 	random *rand.Rand
 	clock  *testClock
-	fs     *vfs.MemFS
-	db     testDB
-	want   map[KeyName]modelValue
+	// storage is that of each start.
+	storage func() Storage
+	fs      *vfs.MemFS
+	db      testDB
+	want    map[KeyName]modelValue
 	// meddling is whether a checkpoint's files bring writes, and perhaps a failure.
 	meddling bool
 }
@@ -63,7 +65,7 @@ func TestKeyspaceAgreesWithItsModelThroughCheckpointsAndCrashes(t *testing.T) {
 
 func newKeyspaceModel(t *testing.T, seed uint64) *keyspaceModel {
 	m := &keyspaceModel{T: t, random: rand.New(rand.NewPCG(seed, 0)), clock: newTestClock(), fs: vfs.NewCrashableMem()}
-	m.want = map[KeyName]modelValue{}
+	m.want, m.storage = map[KeyName]modelValue{}, func() Storage { return []Storage{Memory, Hybrid, Hybrid, Storage(m.random.IntN(2))}[seed%4] }
 	m.open()
 	return m
 }
@@ -77,7 +79,7 @@ func (m *keyspaceModel) crash() {
 }
 
 func (m *keyspaceModel) open() {
-	m.db = openWith(m, Options{Dir: dataDir, Clock: m.clock.read, FS: watched(m.fs, func(op errorfs.Op) error {
+	m.db = openWith(m, Options{Dir: dataDir, Storage: m.storage(), Clock: m.clock.read, FS: watched(m.fs, func(op errorfs.Op) error {
 		if op.Kind == errorfs.OpCreate && isCheckpointFile(op) && m.meddling {
 			if m.writeSome(m.random.IntN(3)); m.random.IntN(8) == 0 {
 				return errorfs.ErrInjected

@@ -34,6 +34,9 @@ const (
 func layoutOf(o Options) layout {
 	usage, _ := o.FS.GetDiskUsage(o.Dir) // An error leaves zeros.
 	size := cmp.Or(usage.TotalBytes, math.MaxInt64)
+	if o.Storage != Hybrid {
+		o.CacheBytes = 0
+	}
 	return layout{
 		o.Dir,
 		wal.Options{
@@ -42,7 +45,7 @@ func layoutOf(o Options) layout {
 		},
 		store.Options{
 			FS: o.FS, Dir: o.FS.PathJoin(o.Dir, "checkpoint"), Logger: o.Logger.Named("pebble"), OnFatal: o.OnFatal,
-			MinFree: cmp.Or(o.MinFreeDisk, min(defaultMinFreeDisk, size/8)),
+			MinFree: cmp.Or(o.MinFreeDisk, min(defaultMinFreeDisk, size/8)), CacheBytes: o.CacheBytes, MaxOpenTables: o.MaxOpenTables,
 		},
 	}
 }

@@ -129,7 +129,7 @@ func (s *Session) commitLoad(key []byte, l *load, it ffkf.Iterator) error {
 	o := newObject(key, Kind(l.kind), 0)
 	s.tx.engine.setBody(o, &filterBody{filter: f})
 	keys, id := looseKeys{newLooseKey(s.tx.db, o, Never)}, o.body.identity().id
-	err = s.install(keys, [][]byte{key}, func(tx *Tx) error { return tx.findToWrite(key).checkVacant(l.kind) })
+	err = s.install(keys, func(_ *Tx, at *spot) error { return at.checkVacant(l.kind) })
 	if keys.release(); err == nil {
 		l.committedBy, l.body, s.mustSync = it, id, true
 	}

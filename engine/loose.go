@@ -2,10 +2,8 @@ package engine
 
 import (
 	"fmt"
-	"iter"
 
 	"github.com/ffkv/ffkv/snapshot/backup"
-	"github.com/ffkv/ffkv/snapshot/ffkf"
 )
 
 // looseKey is a key on its way in, which nothing else can see.
@@ -14,17 +12,39 @@ type looseKey struct {
 	db       int
 	deadline Time
 	digest   uint64
+	spilled  *spilled // stands in for the value, if that was too large to hold
 }
 
 type looseKeys []looseKey
 
 func newLooseKey(db int, o *object, deadline Time) looseKey {
-	value := o.image(db).value
+	value := o.image(shelf{}).value
 	defer value.release()
-	return looseKey{o, db, deadline, value.digest()}
+	return looseKey{o: o, db: db, deadline: deadline, digest: value.digest()}
+}
+
+// spiller takes the fields of a hash or a set in pieces of about so many bytes, once it has that many.
+type spiller struct {
+	pieceBytes uint64
+	// take counts the fields that no earlier piece of the value had.
+	take func(to *spilled, kind Kind, piece Fields) (added int, err error)
+}
+
+// spilled is the pieces of a value so far.
+type spilled struct {
+	name                  []byte // for the spiller
+	length, bytes, digest uint64
 }
 
 func (k looseKey) name() KeyName { return KeyName{k.db, string(k.o.name())} }
+
+func (keys looseKeys) names() [][]byte {
+	names := make([][]byte, len(keys))
+	for i, k := range keys {
+		names[i] = k.o.name()
+	}
+	return names
+}
 
 // release frees the keys that the keyspace has not taken.
 func (keys looseKeys) release() {
@@ -35,72 +55,81 @@ func (keys looseKeys) release() {
 	}
 }
 
-// readKeys gives away each key of a backup, once it matches its digest.
-func (e *Engine) readKeys(r *backup.Reader, limit uint64, take func(looseKey)) error {
+// readKeys gives away each key of a backup, once it matches its digest. spill may be nil.
+func (e *Engine) readKeys(r *backup.Reader, limit uint64, spill *spiller, take func(looseKey)) error {
 	var name []byte
 	for k, found := r.Key(); found; k, found = r.Key() {
 		name = append(name[:0], k.Name[:min(len(k.Name), 64)]...)
-		if o := e.readValue(r, k, limit); o != nil {
-			loose := newLooseKey(int(k.DB), o, Time(k.Deadline))
-			if r.EndKey() != loose.digest || !validDatabase(loose.db) {
-				r.Damaged("the value does not match its digest, or has no database")
-				o.release()
-			} else {
-				take(loose)
-			}
+		loose := e.readValue(r, k, limit, spill)
+		if r.EndKey() != loose.digest || !validDatabase(loose.db) {
+			r.Damaged("the value does not match its digest, or has no database")
 		}
 		if r.Err() != nil {
+			loose.o.release()
 			return fmt.Errorf("key %q: %w", name, r.Err())
 		}
+		take(loose)
 	}
 	return r.Err()
 }
 
-// keyDecoder is readKeys for a caller that gets the pages one at a time.
-type keyDecoder struct {
-	keys  looseKeys // that have come, and have not been taken
-	whole bool
-
-	verifier ffkf.Verifier
-	page     ffkf.Page
-	resume   func() (struct{}, bool)
-	stop     func()
-	err      error
-}
-
-func (e *Engine) newKeyDecoder(limit uint64) *keyDecoder {
-	d := new(keyDecoder)
-	d.resume, d.stop = iter.Pull(func(waitForPage func(struct{}) bool) {
-		r := backup.NewReader(d.page, func() (ffkf.Page, error) {
-			if !waitForPage(struct{}{}) {
-				return ffkf.Page{}, errAbandoned
+// readValue makes a key from what its image wrote.
+func (e *Engine) readValue(r *backup.Reader, k backup.Key, limit uint64, spill *spiller) looseKey {
+	loose := looseKey{o: newObject(k.Name, Kind(k.Kind), 0), db: int(k.DB), deadline: Time(k.Deadline)}
+	switch o := loose.o; o.kind {
+	case Bloom, Cuckoo:
+		if f := r.Filter(limit); f != nil {
+			if e.setBody(o, &filterBody{filter: f}); Kind(f.Kind()) != o.kind {
+				r.Damaged("a filter is not of its key's type")
 			}
-			return d.page, nil
-		})
-		d.err = e.readKeys(r, limit, func(k looseKey) { d.keys = append(d.keys, k) })
-		d.whole = d.err == nil
-	})
-	return d
-}
-
-// add takes the next page in binary form. After an error, only free is of use.
-func (d *keyDecoder) add(page []byte) error {
-	if d.err != nil {
-		return d.err
+		}
+	case String:
+		if value := r.Bytes(); len(value) > MaxStringBytes {
+			r.Damaged("a string is too long")
+		} else {
+			e.setString(o, value)
+		}
+	case Hash, Set:
+		loose.spilled = e.readFields(r, o, spill)
+	default:
+		r.Damaged("a key has an unknown type")
 	}
-	if d.page, d.err = d.verifier.Add(page); d.err == nil {
-		d.resume()
+	if loose.spilled != nil {
+		loose.digest = loose.spilled.digest
+	} else if r.Err() == nil {
+		loose = newLooseKey(loose.db, loose.o, loose.deadline)
 	}
-	d.page = ffkf.Page{} // It may point into a large request.
-	return d.err
+	return loose
 }
 
-func (d *keyDecoder) take() (keys looseKeys) {
-	keys, d.keys = d.keys, nil
-	return keys
-}
-
-func (d *keyDecoder) free() {
-	d.stop()
-	d.take().release()
+// readFields returns nil if the object has them all.
+func (e *Engine) readFields(r *backup.Reader, o *object, spill *spiller) (to *spilled) {
+	const repeated = "a field is repeated"
+	count := r.Number()
+	if count == 0 {
+		r.Damaged("a hash or a set is empty")
+	}
+	var name, value []byte
+	for ; count > 0 && r.Err() == nil; count-- {
+		if name = append(name[:0], r.Bytes()...); o.kind == Hash {
+			value = r.Bytes()
+		}
+		if !e.putField(o, name, value) {
+			r.Damaged(repeated)
+		}
+		if spill == nil || r.Err() != nil || o.body == nil || o.valueBytes() < spill.pieceBytes && (to == nil || count > 1) {
+			continue
+		}
+		if to == nil {
+			to = new(spilled)
+		}
+		piece := o.fields()
+		added, err := spill.take(to, o.kind, piece)
+		if r.Fail(err); added < piece.Len() {
+			r.Damaged(repeated)
+		}
+		to.length, to.bytes, to.digest = to.length+uint64(added), to.bytes+o.valueBytes(), to.digest+fieldsImage{piece}.digest()
+		o.body = &fieldTable{seed: e.seed}
+	}
+	return to
 }

@@ -1,5 +1,7 @@
 package engine
 
+import "github.com/ffkv/ffkv/snapshot/store"
+
 // These are the steps that every change to a key is made of. They log nothing.
 
 // create gives a vacant spot a key, with room for a small value.
@@ -7,26 +9,37 @@ func (tx *Tx) create(at *spot, kind Kind, room int) { tx.place(at, newObject(at.
 
 // place gives a vacant spot an object of its name, which has no deadline.
 func (tx *Tx) place(at *spot, o *object) {
+	at.o = o
+	at.insert()
+	tx.recount.add(at.db, 1, 0)
+	tx.touch(at)
+}
+
+// insert puts the spot's object into its table.
+func (at *spot) insert() {
 	if at.space() == nil {
 		at.shard.spaces[at.db] = new(space)
 	}
-	at.o = o
-	at.space().keys.Put(at.hash, at.name, o)
-	tx.recount.add(at.db, 1, 0)
+	at.space().keys.Put(at.hash, at.name, at.o)
 	for _, view := range at.space().views {
 		view.exclude(at)
 	}
-	tx.touch(at)
 }
 
 // touch comes before every change to a key.
 func (tx *Tx) touch(at *spot) {
+	if at.o.is(fetched) {
+		at.keepFetched()
+	}
 	s := at.space()
 	for _, view := range s.views {
 		view.preserve(at.hash, at.o)
 	}
 	if at.o.epoch != tx.engine.epoch {
 		s.changes.add(at.o, tx.engine.epoch)
+		if at.o.weighed > 0 { // Otherwise weigh counts all of it.
+			tx.noteUnsaved(at.o, keyOverhead+len(at.o.data))
+		}
 	}
 }
 
@@ -37,6 +50,7 @@ func (tx *Tx) unlink(at *spot) {
 	if tx.engine.epoch != 0 {
 		at.space().changes.forget(at.o)
 	}
+	tx.forgetName(at)
 	for _, view := range at.space().views {
 		view.forget(at.o)
 	}
@@ -45,6 +59,18 @@ func (tx *Tx) unlink(at *spot) {
 	at.o.kind = None
 	tx.weigh(at.space(), at.o)
 	at.o = nil
+}
+
+// forgetName has the store's entry for a key that has been touched deleted, if there is one.
+func (tx *Tx) forgetName(at *spot) {
+	if !at.o.is(stored) {
+		return
+	}
+	gone := at.space().changes.forgetName(at.o, tx.engine.epoch)
+	if tx.engine.tier != nil && gone.class == store.Exact {
+		at.space().gone.Put(at.hash, gone.name, gone)
+		tx.noteUnsaved(at.o, keyOverhead+len(gone.name))
+	}
 }
 
 // changed comes after every change to a key.
@@ -65,7 +91,7 @@ func (at *spot) dropBody() {
 		for _, view := range at.space().views {
 			view.inherit(at.o)
 		}
-		at.space().changes.forgetBody(b)
+		at.space().changes.forgetBody(at.o)
 		b.release()
 		at.o.body = nil
 	}

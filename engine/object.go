@@ -21,6 +21,15 @@ const (
 	Set    Kind = 5
 )
 
+func (k Kind) isFilter() bool { return k == Bloom || k == Cuckoo }
+
+func (k Kind) class() store.Class {
+	if k.isFilter() {
+		return store.Filters
+	}
+	return store.Exact
+}
+
 // maxSmall is the most that a value takes beside its name. It bounds the cost
 // of editing such a value in place, and of storing it whole at every change.
 const maxSmall = 8 << 10
@@ -43,22 +52,44 @@ type object struct {
 	weighed   uint32 // what the memory gauge has been told, in weightUnits
 	packedLen uint8  // the fields of a small hash or set
 	kind      Kind   // None once removed
-	stored    bool   // a checkpoint may hold the name
+	marks     marks
 }
+
+// marks say how an object stands to the store.
+type marks uint8
+
+const (
+	stored  marks = 1 << iota // a checkpoint may hold the name
+	retimed                   // the deadline has changed since a checkpoint took it
+	fetched                   // it is a Run's copy of a key in the store, and in no table
+)
+
+func (o *object) is(m marks) bool { return o.marks&m != 0 }
 
 // body is a value that is stored in parts, of which a checkpoint writes those that changed.
 type body interface {
 	identity() *bodyIdentity
+	// bytes is about how much memory it takes when all of it is there, and resident how much it does take.
 	bytes() uint64
+	resident() uint64
+	// length counts a filter's items, the fields of a hash or a set, or a string's bytes.
+	length() uint64
 	// freeze returns what has changed since the last delta that was stored.
 	freeze() delta
+	// settle returns the same value without what has been frozen, all of which the store has.
+	settle() body
 	// image returns the value as it is now. It counts as a write.
-	image() valueImage
+	image(from shelf) valueImage
 	// clone returns a copy, all of which counts as changed.
-	clone(e *Engine) (body, error)
-	// loader returns a function that fills an empty body from its stored parts, in order.
-	loader() func(part, value []byte) error
+	clone(e *Engine, from shelf) (body, error)
 	release()
+}
+
+// loadable is an empty body.
+type loadable interface {
+	body
+	// loader returns a function that fills it from its stored parts, in order.
+	loader() func(part, value []byte) error
 }
 
 // bodyIdentity goes with a body from name to name.
@@ -72,22 +103,19 @@ func (b *bodyIdentity) identity() *bodyIdentity { return b }
 // delta is the changes to a body up to a cut. Its methods need no lock: the
 // body reads what finish sets only after the next cut.
 type delta interface {
-	write(out *store.Checkpoint, id uint64) error
+	write(out *store.Checkpoint, to store.Body) error
 	// finish says whether the checkpoint committed. If not, the next delta covers this one.
 	finish(stored bool)
 }
 
-// emptyBody is nil for a kind that does not exist.
-func (e *Engine) emptyBody(kind Kind) body {
+func (e *Engine) emptyBody(kind Kind) loadable {
 	switch kind {
 	case Bloom, Cuckoo:
 		return new(filterBody)
 	case String:
 		return new(longString)
-	case Hash, Set:
-		return e.newFieldTable()
 	}
-	return nil
+	return e.newFieldTable()
 }
 
 // newObject leaves room for a small value of so many bytes.
@@ -132,11 +160,33 @@ func (o *object) valueBytes() uint64 {
 	return uint64(len(o.small()))
 }
 
-// bytes is about how much memory the key takes.
+// bytes is about how much memory the key takes when all of it is there.
 func (o *object) bytes() uint64 {
 	size := uint64(keyOverhead + cap(o.data))
 	if o.body != nil {
 		size += o.body.bytes()
 	}
 	return size
+}
+
+// resident is about how much memory the key takes.
+func (o *object) resident() uint64 {
+	size := uint64(keyOverhead + cap(o.data))
+	if o.body != nil {
+		size += o.body.resident()
+	}
+	return size
+}
+
+// length is that of [body], for any value. It may be called on nil.
+func (o *object) length() int {
+	switch {
+	case o == nil:
+		return 0
+	case o.body != nil:
+		return int(o.body.length())
+	case o.kind == String:
+		return len(o.small())
+	}
+	return int(o.packedLen)
 }

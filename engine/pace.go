@@ -12,6 +12,8 @@ const (
 	// longestDelay is how long a writer is held at a time, while checkpoints are behind.
 	longestDelay = 25 * time.Millisecond
 	minLeeway    = 16 << 20
+	// usualBacklog is how many checkpoints may wait to be merged.
+	usualBacklog = 8
 )
 
 // overdue is how far the log has grown past the point that starts the next checkpoint.
@@ -23,13 +25,38 @@ func (d *disk) overdue(end wal.Position) int64 {
 // ended, and holds it once the log has grown by as much again.
 func (e *Engine) pace() {
 	d := e.disk
-	for share := 1.0; share >= 1; {
+	e.delay(func() float64 {
 		overdue := d.overdue(d.log.End())
-		if overdue <= 0 {
+		if overdue > 0 {
+			signal(d.wake) // Less may have become affordable since the last record.
+		}
+		return float64(overdue) / float64(min(max(d.threshold, minLeeway), d.affordable.Load()))
+	})
+}
+
+// paceChanges does the same for the changes that hybrid storage holds, and also slows their writer while
+// Pebble is behind. It holds nobody for a checkpoint that has failed, since deletes may be the cure.
+func (e *Engine) paceChanges() {
+	t := e.tier
+	e.delay(func() float64 {
+		e.askToSettle()
+		share := float64(t.changed.Load()+t.storing.Load()-3*t.budget/2) / float64(t.budget/2)
+		if share <= 0 || e.disk.unsaved() == 0 || e.CheckpointStatus().Failed {
+			return 0
+		}
+		return share
+	})
+	if behind := t.backlog.Load() - usualBacklog; behind > 0 {
+		time.Sleep(min(time.Duration(behind)*longestDelay/4, time.Second))
+	}
+}
+
+// delay waits the longer, the nearer a share is to 1, and goes on waiting from there on.
+func (e *Engine) delay(measure func() float64) {
+	for share := 1.0; share >= 1; {
+		if share = min(1, measure()); !(share > 0) {
 			return
 		}
-		signal(d.wake) // Less may have become affordable since the last record.
-		share = min(1, float64(overdue)/float64(min(max(d.threshold, minLeeway), d.affordable.Load())))
 		select {
 		case <-e.quit:
 			return

@@ -48,7 +48,7 @@ func (s *Session) prefetchIn(db int, keys [][]byte) {
 // prefetchFields is called for each index of a loop over names, which are every
 // step-th item. Now and then it prefetches those that come next.
 func (tx *Tx) prefetchFields(o *object, items [][]byte, i, step int, toWrite bool) {
-	if i%(PrefetchKeys*step) != 0 || len(items)-i < minPrefetch*step || o == nil || o.body == nil {
+	if i%(PrefetchKeys*step) != 0 || len(items)-i < minPrefetch*step || o.fields().table == nil {
 		return
 	}
 	var probes [PrefetchKeys]ordered.Probe[field]

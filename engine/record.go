@@ -49,7 +49,7 @@ func (e entry) changes() (key, source KeyName) {
 func eachEntry(record []byte, visit func(entry) error) error {
 	for len(record) > 0 {
 		e, rest, ok := cutEntry(record)
-		if !ok || !validDatabase(e.db) {
+		if !ok || e.db >= allDatabases {
 			return errBadRecord
 		}
 		if err := visit(e); err != nil {

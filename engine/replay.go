@@ -29,7 +29,13 @@ func (e *Engine) newApplier() *applier {
 	return a
 }
 
-func (a *applier) apply(record []byte) error { return eachEntry(record, a.applyEntry) }
+func (a *applier) apply(record []byte) (err error) {
+	if a.tx.engine.tier != nil {
+		defer catch(&err)
+		defer a.tx.endExcursions()
+	}
+	return eachEntry(record, a.applyEntry)
+}
 
 func (a *applier) applyEntry(e entry) error {
 	a.tx.db = e.db
@@ -107,7 +113,7 @@ func (a *applier) applyToFields(e entry) (fits bool, err error) {
 func (a *applier) applyToFilter(e entry) (fits bool, err error) {
 	at := a.tx.find(e.key)
 	switch {
-	case e.op == opChange && at.o != nil && (at.o.kind == Bloom || at.o.kind == Cuckoo):
+	case e.op == opChange && at.o != nil && at.o.kind.isFilter():
 		a.tx.touch(at)
 		return true, at.o.filter().Apply(&a.tx.batch, e.body)
 	case e.op == opCreate && at.o == nil:
@@ -127,7 +133,7 @@ func (a *applier) applyToFilter(e entry) (fits bool, err error) {
 
 func (a *applier) stage(e entry) error {
 	if a.staged[string(e.key)] == nil {
-		a.staged[string(e.key)] = a.tx.engine.newKeyDecoder(filters.NoLimit)
+		a.staged[string(e.key)] = a.tx.engine.newKeyDecoder(filters.NoLimit, nil)
 	}
 	return a.staged[string(e.key)].add(e.body)
 }

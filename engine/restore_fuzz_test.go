@@ -13,9 +13,12 @@ import (
 )
 
 // A script is what a [store.Loader] gets, as entries. A key has its kind for an
-// op, and a body of its id, its deadline and a small value. A part has no op, and its id for a database.
+// op, and a body of its id, its deadline, and a small value or a length. A part has no op, and its id for a database.
 func scriptKey(db int, k store.Key) []byte {
 	body := binary.AppendUvarint([]byte{byte(k.Body)}, uint64(k.Deadline))
+	if k.Body != 0 {
+		body = binary.AppendUvarint(body, k.Length)
+	}
 	return entry{opcode(k.Kind), db, k.Name, append(body, k.Small...)}.append(nil)
 }
 
@@ -59,9 +62,11 @@ func (e *Engine) restoreScript(nextID uint64, script []byte) (err error) {
 			err = r.Part(id, part, next.body)
 		} else if len(next.body) > 0 {
 			deadline, n := binary.Uvarint(next.body[1:])
-			k := store.Key{Hash: e.seed.hash(next.key), Name: next.key, Kind: uint8(next.op), Deadline: int64(deadline & math.MaxInt64)}
+			k := store.Key{Class: Kind(next.op).class(), Hash: e.seed.hash(next.key), Name: next.key, Kind: uint8(next.op), Deadline: int64(deadline & math.MaxInt64)}
 			if k.Body = uint64(next.body[0]); k.Body == 0 {
 				k.Small = next.body[1+max(n, 0):]
+			} else {
+				k.Length, _ = binary.Uvarint(next.body[1+max(n, 0):])
 			}
 			if k.Body >= nextID {
 				return store.ErrMalformed

@@ -33,13 +33,12 @@ type Loss struct {
 	// Stale keys, and Flushed databases, are those that they changed.
 	Stale   []KeyName
 	Flushed []int
-	// Restored counts the keys of any restore among them.
-	Restored uint64
 }
 
 // Salvage is [OpenCopy] for a damaged directory. The engine gets the keys that
 // are whole in the checkpoint, as they were just before the first damage in the log.
 func Salvage(opts Options) (*Engine, *Loss, error) {
+	opts.Storage = Memory
 	s := &salvager{unknown: map[KeyName]bool{}, stale: map[KeyName]bool{}, suspect: map[KeyName]bool{}}
 	e, err := openStopped(opts, s.salvage)
 	return e, &s.loss, err
@@ -51,7 +50,7 @@ type salvager struct {
 	holes  *store.Holes // nil where they do not matter
 	// unknown says whether a key's value is, for those of which it has been settled. Unknown keys are absent.
 	unknown map[KeyName]bool
-	flushed [Databases]bool // since the checkpoint
+	flushed [allDatabases]bool // since the checkpoint
 
 	stale, suspect map[KeyName]bool
 }
@@ -81,6 +80,9 @@ func (s *salvager) salvage(e *Engine, dir layout) error {
 		s.loss.Damage = append(s.loss.Damage, damage)
 		s.loss.Log, err = wal.Salvage(dir.log, from, apply, s.strand, s.guess)
 	}
+	if s.loss.Stranded > 0 || len(s.loss.Log.Gaps) > 0 || s.loss.Log.EndIsMissing {
+		s.replay.tx.Flush(backstage) // A restore may have finished beyond the damage, so its keys stay.
+	}
 	maps.DeleteFunc(s.unknown, func(_ KeyName, unknown bool) bool { return !unknown })
 	maps.DeleteFunc(s.suspect, func(key KeyName, _ bool) bool { return s.stale[key] })
 	s.loss.Missing, s.loss.Stale, s.loss.Suspect = sortedNames(s.unknown), sortedNames(s.stale), sortedNames(s.suspect)
@@ -93,15 +95,16 @@ func (s *salvager) salvage(e *Engine, dir layout) error {
 }
 
 func sortedNames(names map[KeyName]bool) []KeyName {
+	maps.DeleteFunc(names, func(key KeyName, _ bool) bool { return key.DB == backstage })
 	return slices.SortedFunc(maps.Keys(names), func(a, b KeyName) int { return cmp.Or(a.DB-b.DB, cmp.Compare(a.Name, b.Name)) })
 }
 
 // isUnknown also makes the key count as missing, now that its name is known.
 func (s *salvager) isUnknown(key KeyName) bool {
-	name := []byte(key.Name)
-	if _, settled := s.unknown[key]; !settled && s.holes != nil && !s.flushed[key.DB] &&
-		s.holes.HideName(key.DB, s.replay.tx.engine.seed.hash(name), name) {
-		s.unknown[key] = true
+	e, name := s.replay.tx.engine, []byte(key.Name)
+	if _, settled := s.unknown[key]; !settled && s.holes != nil && !s.flushed[key.DB] && s.holes.HideName(key.DB, e.seed.hash(name), name) {
+		// A hole among the names of one class says nothing of a key that the other has.
+		s.unknown[key] = e.peek(key.DB, e.seed.hash(name), name) == nil
 	}
 	return s.unknown[key]
 }
@@ -160,13 +163,11 @@ func (s *salvager) strand(record []byte) error {
 		switch key, source := e.changes(); e.op {
 		case opStage:
 		case opInstall:
-			count, names := parseInstalled(e.body)
-			for _, name := range names {
+			for _, name := range installedNames(e.body) {
 				s.stale[name] = true
 			}
-			s.loss.Restored += count - min(count, uint64(len(names)))
 		case opFlush:
-			if !slices.Contains(s.loss.Flushed, e.db) {
+			if e.db != backstage && !slices.Contains(s.loss.Flushed, e.db) {
 				s.loss.Flushed = append(s.loss.Flushed, e.db)
 			}
 		case opRename:

@@ -125,7 +125,7 @@ func TestSalvageKeepsTheWholeKeysOfADamagedCheckpoint(t *testing.T) {
 	noError(t, err)
 	// A name that is taken while its key is being staged stays as it is.
 	s, late := db.NewSession(), newObject([]byte("padded:399"), String, 0)
-	noError(t, errors.Join(s.install(looseKeys{newLooseKey(0, late, Never)}, [][]byte{late.name()}, func(*Tx) error { return nil }), s.Wait()))
+	noError(t, errors.Join(s.install(looseKeys{newLooseKey(0, late, Never)}, func(*Tx, *spot) error { return nil }), s.Wait()))
 	db.everything(func(tx *Tx) {
 		for i, name := range numbered("padded", 399) {
 			_, err = tx.Append(name, name)
@@ -249,9 +249,14 @@ func TestNoDamageToTheManifestHidesKeys(t *testing.T) {
 		db.store(fmt.Sprint(round), nil)
 		noError(t, db.Close())
 	}
-	db := openOn(t, fs)
-	want := db.contents()
-	noError(t, errors.Join(db.Close(), wal.SyncDir(fs, dataDir+"/wal"), wal.SyncDir(fs, dataDir+"/checkpoint")))
+	var want map[KeyName]KeyInfo
+	for compacted := true; compacted; {
+		tables := slices.Sorted(slices.Values(pathsOf(t, fs, ".sst")))
+		db := openOn(t, fs)
+		want = db.contents()
+		noError(t, errors.Join(db.Close(), wal.SyncDir(fs, dataDir+"/wal"), wal.SyncDir(fs, dataDir+"/checkpoint")))
+		compacted = !slices.Equal(tables, slices.Sorted(slices.Values(pathsOf(t, fs, ".sst"))))
+	}
 	manifest := slices.Max(pathsOf(t, fs, "/MANIFEST"))
 	for back := 1; back <= 40; back++ {
 		for name, harm := range map[string]harm{

@@ -3,6 +3,7 @@ package engine
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 )
 
 // keyVisitor may keep a name, whose bytes never change.
@@ -16,19 +17,43 @@ func (s *Session) Scan(cursor uint64, count int, visit keyVisitor) (next uint64,
 	if !valid {
 		return 0, nil
 	}
-	for i, within := shardIndex(from), from<<shardBits; i < shardCount; i, within = i+1, 0 {
-		if count > 0 {
-			err = s.runShards(Read, i, i+1, func(tx *Tx) error {
-				within, count = tx.page(i, within, count, visit)
-				return nil
-			})
-			if within == 0 && err == nil {
-				continue
+	next, err = s.scan(from, count, visit, s.tx.engine.tier != nil)
+	return next >> cursorShift, err
+}
+
+// scan goes by hashes. It passes over the keys that are only in the store, unless asked.
+func (s *Session) scan(from uint64, count int, visit keyVisitor, withStored bool) (next uint64, err error) {
+	var stored storedNames
+	for more := count > 0; more && err == nil; {
+		if withStored && !stored.covers(from) {
+			if err = stored.read(&s.tx, from, count); err != nil {
+				break
 			}
 		}
-		return (uint64(i)<<(64-shardBits) | within>>shardBits) >> cursorShift, err
+		i := shardIndex(from)
+		err = s.runShards(Read, i, i+1, func(tx *Tx) error {
+			if !withStored || !stored.forgetIfStale(tx.shard(i)) {
+				from, count = tx.scanShard(from, count, &stored, visit)
+				more = from != 0 && count > 0
+			}
+			return nil
+		})
 	}
-	return 0, nil
+	if err == nil {
+		_, err = s.expireStored(s.tx.db, stored.expired)
+	}
+	return from, err
+}
+
+// scanShard goes as far as the shard, the count and the stored names do. It also returns what is left of count.
+func (tx *Tx) scanShard(from uint64, count int, stored *storedNames, visit keyVisitor) (next uint64, left int) {
+	i := shardIndex(from)
+	if next, left = tx.page(i, from<<shardBits, stored.endIn(i), count, visit); next == 0 {
+		next = uint64(i+1) << (64 - shardBits)
+	} else {
+		next = uint64(i)<<(64-shardBits) | next>>shardBits
+	}
+	return next, left - stored.visitBefore(tx, next, visit)
 }
 
 // cursorHash returns the hash that a cursor stands for. Any other lies past the end.
@@ -36,57 +61,104 @@ func cursorHash(cursor uint64) (hash uint64, valid bool) {
 	return cursor << cursorShift, cursor>>(64-cursorShift) == 0
 }
 
-// page is [ordered.Table.Page] for a shard. It also returns what is left of count.
-func (tx *Tx) page(shard int, from uint64, count int, visit keyVisitor) (next uint64, left int) {
+// page is [ordered.Table.Page] for what a shard has in memory, up to an end unless that is 0.
+// It also returns what is left of count.
+func (tx *Tx) page(shard int, from, end uint64, count int, visit keyVisitor) (next uint64, left int) {
 	s := tx.shard(shard).spaces[tx.db]
 	if s == nil {
-		return 0, count
+		return end, count
 	}
 	var expired []*object
-	next = s.keys.Page(from, count, func(o *object) {
-		if count--; tx.hasExpired(o) {
+	last := from
+	for hash, o := range s.keys.From(from) {
+		if end != 0 && hash >= end {
+			break
+		} else if count <= 0 && hash != last {
+			end = hash
+			break
+		}
+		if last, count = hash, count-1; tx.hasExpired(o) {
 			expired = append(expired, o)
 		} else {
 			visit(o.name(), o.kind)
 		}
-	})
+	}
 	for _, o := range expired {
 		if tx.canExpire(o) {
 			tx.find(o.name())
 		}
 	}
-	return next, count
+	return end, count
 }
 
 // Keys visits every key of the database. It needs [Session.RunAll].
 func (tx *Tx) Keys(visit keyVisitor) {
-	for i := range shardCount {
-		tx.page(i, 0, math.MaxInt, visit)
+	var stored storedNames
+	for from, more := uint64(0), true; more; more = from != 0 {
+		if tx.engine.tier != nil && !stored.covers(from) {
+			abortOn(stored.read(tx, from, namesPerRead))
+		}
+		from, _ = tx.scanShard(from, math.MaxInt, &stored, visit)
+	}
+	for _, name := range stored.expired {
+		tx.findIn(new(spot), Read, tx.db, name)
 	}
 }
 
-// RandomKey returns a key of the database, if it has any. Keys that share a
-// shard are a little less likely. Within a Run, it needs [Session.RunAll].
-func (s *Session) RandomKey() (name []byte, found bool, err error) {
-	var hidden bool // a key has expired, and the disk has no space to log that
-	for tries := 1; !found && err == nil; tries++ {
-		if tries%shardCount == 0 || s.tx.census(s.tx.db).Keys == 0 {
-			if census, err := s.Census(); census[s.tx.db].Keys == 0 || err != nil || hidden && tries > 32*shardCount {
-				return nil, false, err
-			}
-		}
-		i := rand.IntN(shardCount)
-		err = s.runShards(Read, i, i+1, func(tx *Tx) error {
-			if space := tx.shard(i).spaces[tx.db]; space != nil && space.keys.Len() > 0 {
-				o := space.keys.Random()
-				if name = o.name(); tx.hasExpired(o) && !tx.canExpire(o) {
-					hidden = true
-				} else {
-					found = tx.Kind(name) != None
-				}
-			}
+// Keys is [Tx.Keys] with no key locked while it reads the disk.
+func (s *Session) Keys(visit keyVisitor) (err error) {
+	e := s.tx.engine
+	if e.tier == nil || s.running {
+		return s.RunAll(Read, func(tx *Tx) error {
+			tx.Keys(visit)
 			return nil
 		})
 	}
-	return name, found, err
+	var pinned *pin
+	var stored *storeView
+	var now Time
+	defer func() { pinned.release() }()
+	err = s.RunAll(Freeze, func(tx *Tx) error {
+		for i := range shardCount {
+			tx.page(i, 0, 0, math.MaxInt, visit)
+		}
+		if pinned = e.pin(); pinned != nil {
+			stored, now = tx.viewStore(tx.db, pinned, nil), tx.Now()
+		}
+		return nil
+	})
+	if err != nil || stored == nil {
+		return err
+	}
+	expired, err := stored.visitLive(now, visit)
+	if err == nil {
+		_, err = s.expireStored(s.tx.db, expired)
+	}
+	return err
+}
+
+// RandomKey returns a key of the database, if it has any. Not all are equally
+// likely. Within a Run, it needs [Session.RunAll].
+func (s *Session) RandomKey() (name []byte, found bool, err error) {
+	const among, tries = 8, 4
+	var names [][]byte
+	keep := func(name []byte, _ Kind) { names = append(names, name) }
+	// A key that keeps moving can slip past a scan.
+	for try := 0; try < tries && len(names) == 0 && err == nil; try++ {
+		if census, err := s.Census(); census[s.tx.db].Keys == 0 || err != nil {
+			return nil, false, err
+		}
+		// It goes on to the end, and then once from the start, until it has enough.
+		from := rand.Uint64() >> cursorShift << cursorShift
+		for ends := 0; ends < 2 && len(names) < among && err == nil; {
+			if from, err = s.scan(from, among-len(names), keep, s.tx.engine.tier != nil); from == 0 {
+				ends++
+			}
+		}
+	}
+	slices.SortFunc(names, slices.Compare)
+	if names = slices.CompactFunc(names, slices.Equal); len(names) == 0 || err != nil {
+		return nil, false, err
+	}
+	return names[rand.IntN(len(names))], true, nil
 }

@@ -33,12 +33,20 @@ type Session struct {
 	position wal.Position // the highest that its results depend on
 	mustSync bool         // the next Wait syncs, whatever the durability
 	logged   int          // bytes, since the last Wait
+	burdened bool         // it has added to the changes of hybrid storage since then
+	own      bool         // it is the engine's own, which a restore lets in
 }
 
 // NewSession returns a session on database 0. It needs no closing, but see [Session.EndTransfers].
 func (e *Engine) NewSession() *Session {
 	s := &Session{tx: Tx{engine: e}, id: e.lastSession.Add(1)}
 	s.tx.governed, s.tx.batch.Clock, s.tx.batch.Admit = true, s.tx.steadyInstant, s.tx.admitGrowth
+	return s
+}
+
+func (e *Engine) ownSession() *Session {
+	s := e.NewSession()
+	s.own = true
 	return s
 }
 
@@ -59,7 +67,7 @@ func (s *Session) keyName(key []byte) KeyName { return KeyName{s.tx.db, string(k
 func (s *Session) Run(access Access, keys [][]byte, fn func(tx *Tx) error) error {
 	tx := &s.tx
 	if s.running {
-		return fn(tx)
+		return tx.call(keys, fn)
 	}
 	for _, key := range keys {
 		tx.hold(shardIndex(tx.engine.seed.hash(key)))
@@ -81,10 +89,17 @@ func (s *Session) runOn(access Access, key []byte, fn func(tx *Tx) error) error 
 	return s.Run(access, [][]byte{key}, fn)
 }
 
+// runIn is Run with another database selected.
+func (s *Session) runIn(db int, access Access, keys [][]byte, fn func(tx *Tx) error) error {
+	defer func(selected int) { s.tx.db = selected }(s.tx.db)
+	s.tx.db = db
+	return s.Run(access, keys, fn)
+}
+
 // runShards is Run for every key of some shards.
 func (s *Session) runShards(access Access, from, to int, fn func(tx *Tx) error) error {
 	if s.running {
-		return fn(&s.tx)
+		return s.tx.call(nil, fn)
 	}
 	for i := from; i < to; i++ {
 		s.tx.hold(i)
@@ -99,16 +114,19 @@ func (s *Session) runHeld(access Access, keys [][]byte, fn func(tx *Tx) error) e
 		tx.engine.importing.Lock()
 		defer tx.engine.importing.Unlock()
 	}
-	// A key that has been seen to expire must not come back, whatever the clock
-	// does next, so a read that may meet one has to be able to delete it.
-	if tx.lock(access != Read); access == Read && tx.mayMeetExpired(keys) {
-		tx.unlock()
-		tx.lock(true)
-	}
+	tx.keys = keys
+	tx.lock(access != Read)
 	s.running = true
 	defer s.logAndUnlock()
-	if len(tx.held) > 0 && tx.engine.closed {
+	if err := tx.enter(); err != nil {
+		return err
+	}
+	switch e := tx.engine; {
+	case len(tx.held) == 0:
+	case e.closed:
 		return ErrClosed
+	case e.restoring.Load() && !s.own:
+		return ErrRestoring
 	}
 	if access >= Write {
 		if err := tx.AdmitDeletes(keys); err != nil {
@@ -118,7 +136,25 @@ func (s *Session) runHeld(access Access, keys [][]byte, fn func(tx *Tx) error) e
 	for i := 0; i+minPrefetch <= min(len(keys), maxPrefetch); i += PrefetchKeys {
 		s.Prefetch(keys[i:])
 	}
-	return fn(tx)
+	return tx.call(nil, fn)
+}
+
+// enter comes between locking and running. A key that has been seen to expire must not come
+// back, whatever the clock does next, so a read that may meet one has to be able to delete it.
+func (tx *Tx) enter() error {
+	for {
+		if tx.engine.tier != nil {
+			if err := tx.prepare(); err != nil {
+				return err
+			}
+		}
+		if tx.exclusive || !tx.mayMeetExpired() {
+			return nil
+		}
+		tx.dropClaim()
+		tx.unlock()
+		tx.lock(true)
+	}
 }
 
 func (s *Session) logAndUnlock() {
@@ -133,11 +169,15 @@ func (s *Session) logAndUnlock() {
 		if logged != 0 {
 			shard.position = logged
 		}
-		s.position, tx.holds[i/64] = max(s.position, shard.position), 0
+		s.position = max(s.position, shard.position)
 	}
-	tx.unlock()
+	if tx.unsaved > 0 {
+		tx.engine.tier.changed.Add(tx.unsaved)
+		s.burdened, tx.unsaved = true, 0
+	}
+	tx.leave()
 	tx.endAdmission()
-	s.running, s.logged, tx.held, tx.record = false, s.logged+len(tx.record), tx.held[:0], tx.record[:0]
+	s.running, s.logged, tx.record = false, s.logged+len(tx.record), tx.record[:0]
 	if s.Bytes() > maxKept {
 		s.Trim()
 	}
@@ -148,12 +188,12 @@ func (s *Session) logAndUnlock() {
 
 // Bytes is how much memory the session keeps for its next operation.
 func (s *Session) Bytes() int {
-	return cap(s.tx.record) + cap(s.tx.scratch) + cap(s.tx.outcomes) + s.tx.batch.Bytes()
+	return cap(s.tx.record) + cap(s.tx.scratch) + cap(s.tx.outcomes) + 8*cap(s.tx.sizes) + s.tx.batch.Bytes()
 }
 
 // Trim lets go of that memory. It must not be called within a Run.
 func (s *Session) Trim() {
-	s.tx.record, s.tx.scratch, s.tx.outcomes = nil, nil, nil
+	s.tx.record, s.tx.scratch, s.tx.outcomes, s.tx.sizes = nil, nil, nil, nil
 	s.tx.batch.Trim()
 }
 
@@ -171,6 +211,10 @@ func (s *Session) Wait() error {
 	if s.logged = 0; s.tx.added {
 		s.tx.added = false
 		s.tx.engine.pace()
+	}
+	if s.burdened {
+		s.burdened = false
+		s.tx.engine.paceChanges()
 	}
 	if s.tx.crowded {
 		s.tx.crowded = false

@@ -34,13 +34,14 @@ func (f family) key(i int) (db int, name []byte) {
 }
 
 // read heeds no deadline. It needs the names with Freeze.
-func (f family) read(e *Engine) (state familyState) {
-	for i := range state {
+func (f family) read(tx *Tx) (state familyState) {
+	var at spot
+	for i := 0; i < len(state) && !tx.engine.Restoring(); i++ {
 		db, name := f.key(i)
-		if o := e.peek(db, e.seed.hash(name), name); o != nil {
-			value := o.image(db).value
-			state[i] = keyState{o.kind, o.deadline, value.digest()}
-			value.release()
+		if tx.lookUp(&at, db, name); at.o != nil {
+			value := at.o.image(tx.shelf(&at)).value
+			defer value.release()
+			state[i] = keyState{at.o.kind, at.o.deadline, value.digest()}
 		}
 	}
 	return state

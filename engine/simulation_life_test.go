@@ -104,8 +104,9 @@ func (l *life) live() (remains, error) {
 	}
 }
 
+// excuse takes in a restore that failed, and that the disk has no room to remove.
 func (l *life) excuse(err error) error {
-	if err != nil && l.tolerate != nil && l.tolerate(err) {
+	if err != nil && l.tolerate != nil && (l.tolerate(err) || errors.Is(err, ErrRestoring)) {
 		return nil
 	}
 	return err
@@ -121,7 +122,9 @@ func (l *life) run() (err error) {
 	var got [simFamilies]familyState
 	opened := new(ledger)
 	for f := range family(simFamilies) {
-		got[f] = l.observe(f)
+		if got[f], err = l.observe(f); err != nil {
+			return err
+		}
 		opened.history[f] = []version{{state: got[f]}}
 	}
 	if err := l.from.check(got); err != nil {
@@ -141,11 +144,16 @@ func (l *life) run() (err error) {
 	return errors.Join(failures...)
 }
 
-// observe shows nothing to anyone, so it does not wait.
-func (l *life) observe(f family) (state familyState) {
-	_ = l.engine.NewSession().Run(Freeze, f.names(), func(*Tx) error { // The engine is open.
-		state = f.read(l.engine)
-		return nil
-	})
-	return state
+// observe shows nothing to anyone, so it does not wait. It outlasts one read that fails.
+func (l *life) observe(f family) (state familyState, err error) {
+	for range 2 {
+		err = l.engine.ownSession().Run(Freeze, f.names(), func(tx *Tx) error {
+			state = f.read(tx)
+			return nil
+		})
+		if err == nil {
+			break
+		}
+	}
+	return state, err
 }

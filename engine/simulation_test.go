@@ -33,7 +33,7 @@ func stride() int {
 // points and damage, but not how the goroutines interleave.
 func TestCrashSimulation(t *testing.T) {
 	held := filters.HeldBytes()
-	var kills, duringRecovery atomic.Int64
+	var kills, duringRecovery, hybrid atomic.Int64
 	t.Run("seed", func(t *testing.T) {
 		for i := range uint64((*crashCount/stride() + crashesPerSeed - 1) / crashesPerSeed) {
 			t.Run(fmt.Sprint(*firstSeed+i), func(t *testing.T) {
@@ -55,6 +55,7 @@ func TestCrashSimulation(t *testing.T) {
 						fallthrough
 					case crashed:
 						crashes++
+						hybrid.Add(int64(l.opts.Storage))
 					}
 					left = left.afterPowerLoss(random)
 				}
@@ -65,7 +66,8 @@ func TestCrashSimulation(t *testing.T) {
 			})
 		}
 	})
-	t.Logf("%d of the losses of power came during recovery, and there were %d kills besides", duringRecovery.Load(), kills.Load())
+	t.Logf("%d of the losses of power came with hybrid storage and %d during recovery, and there were %d kills besides",
+		hybrid.Load(), duringRecovery.Load(), kills.Load())
 	if leaked := int64(filters.HeldBytes() - held); leaked != 0 {
 		t.Errorf("%d bytes of filters were never released", leaked)
 	}
@@ -103,6 +105,8 @@ func randomLife(random *rand.Rand, from remains) *life {
 		from: from, seed: random.Uint64(), workers: 1 + random.IntN(4), units: 1 + random.IntN(40),
 		opts: Options{Durability: Durability(random.IntN(3) / 2), CheckpointWALBytes: 16 << 10 << random.IntN(5)},
 	}
+	// A directory goes from one storage to the other, also after a crash.
+	l.opts.Storage, l.opts.CacheBytes = Storage(random.IntN(2)), 16<<10<<random.IntN(8)
 	if random.IntN(3) == 0 {
 		l.opts.MinFreeDisk, l.tolerate = 1<<20, func(err error) bool { return errors.Is(err, ErrDiskFull) }
 	}

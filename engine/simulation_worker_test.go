@@ -93,7 +93,10 @@ func (w *worker) holding(families []family, fn func() error) error {
 
 // record comes after each atomic change, with its result.
 func (w *worker) record(f family, err error) error {
-	state := w.life.observe(f)
+	state, unseen := w.life.observe(f)
+	if unseen != nil {
+		panic(unseen) // The ledger would be wrong from here on.
+	}
 	w.ledger.with(func() { w.ledger.history[f] = append(w.ledger.history[f], version{state, w.ledger.era}) })
 	return errors.Join(err, w.read(f))
 }
@@ -116,7 +119,10 @@ func (w *worker) read(f family) error {
 		for i, state := range last {
 			db, name := f.key(i)
 			// A full disk only hides such a key.
-			if tx.db = db; tx.Kind(name) == None && state.kind != None && w.life.engine.peek(db, tx.engine.seed.hash(name), name) == nil {
+			var at spot
+			tx.db = db
+			kind := tx.Kind(name)
+			if tx.lookUp(&at, db, name); kind == None && state.kind != None && at.o == nil {
 				w.seen.buried = append(w.seen.buried, burial{f, i, state})
 			}
 		}
@@ -156,11 +162,12 @@ func (w *worker) transact(f family) error {
 }
 
 func (w *worker) dumpAndLoad(f family) error {
-	state := w.life.observe(f).at(w.life.clock.now())
+	state, err := w.life.observe(f)
+	state = state.at(w.life.clock.now())
 	from := slices.IndexFunc(state[:], func(k keyState) bool { return k.kind == Bloom || k.kind == Cuckoo })
 	to := slices.Index(state[:], keyState{})
-	if from < 0 || to < 0 {
-		return nil
+	if from < 0 || to < 0 || err != nil {
+		return err
 	}
 	sourceDB, source := f.key(from)
 	destDB, dest := f.key(to)
@@ -195,8 +202,9 @@ func (w *worker) export(opts ExportOptions) (pages [][]byte, err error) {
 func (w *worker) importAll(opts ImportOptions, pages [][]byte, record func(error) error) error {
 	err := w.StartImport(opts)
 	for i := 0; i < len(pages) && err == nil; i++ {
-		_, err = w.ImportPage(pages[i])
-		err = record(err)
+		if _, err = w.ImportPage(pages[i]); err != nil || !w.life.engine.Restoring() {
+			err = record(err)
+		}
 	}
 	return err
 }

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"math"
 	"slices"
 
 	"github.com/ffkv/ffkv/engine/memory"
+	"github.com/ffkv/ffkv/snapshot/store"
 )
 
 // snapshot is the keyspace at one point in time, read once. Taking it copies
@@ -13,13 +15,18 @@ type snapshot struct {
 	keys  int
 	views []*spaceView // that are yet to be read
 	ready []image
+
+	// These are for hybrid storage. The first store view has been read up to from.
+	pinned     *pin
+	storeViews []*storeView
+	from       uint64
 }
 
 // spaceView is a snapshot's part of a space. The shard's lock guards from, aside and held.
 type spaceView struct {
 	shard *shard
 	space *space
-	db    int
+	shelf shelf
 	match func(name []byte) bool
 
 	from uint64 // the keys of lower hashes have been read
@@ -37,15 +44,21 @@ type asideImage struct {
 
 // snapshot needs [Session.RunAll] with Freeze.
 func (tx *Tx) snapshot(opts ExportOptions) *snapshot {
-	s := &snapshot{taken: tx.Now()}
+	s := &snapshot{taken: tx.Now(), pinned: tx.engine.pin()}
 	for db := range Databases {
-		for i := 0; i < shardCount && (opts.DB == nil || *opts.DB == db); i++ {
+		if opts.DB != nil && *opts.DB != db {
+			continue
+		}
+		for i := range shardCount {
 			if space := tx.shard(i).spaces[db]; space != nil && space.keys.Len() > 0 {
-				view := &spaceView{shard: tx.shard(i), space: space, db: db, match: opts.Match, memory: tx.engine.memory}
+				view := &spaceView{shard: tx.shard(i), space: space, shelf: tx.engine.shelfOf(db, s.pinned), match: opts.Match, memory: tx.engine.memory}
 				s.views, space.views = append(s.views, view), append(space.views, view)
-				s.keys += space.keys.Len()
 			}
 		}
+		if view := tx.viewStore(db, s.pinned, opts.Match); view != nil {
+			s.storeViews = append(s.storeViews, view)
+		}
+		s.keys += int(tx.census(db).Keys)
 	}
 	return s
 }
@@ -68,7 +81,7 @@ func (v *spaceView) setAside(o *object, m *asideImage) {
 // preserve comes before a change to a key.
 func (v *spaceView) preserve(hash uint64, o *object) {
 	if hash >= v.from && v.wants(o) {
-		v.setAside(o, &asideImage{image: o.image(v.db)})
+		v.setAside(o, &asideImage{image: o.image(v.shelf)})
 		v.hold(int64(keyOverhead + len(o.data)))
 	}
 }
@@ -105,7 +118,7 @@ func (v *spaceView) read(images []image) (_ []image, done bool) {
 	v.space.letGo(v.shard, func() {
 		v.from = warmedPage(&v.space.keys, v.from, objectsPerLock, warmObjects, func(o *object) {
 			if v.wants(o) {
-				images = append(images, o.image(v.db))
+				images = append(images, o.image(v.shelf))
 			}
 		})
 		if done = v.from == 0; done {
@@ -136,12 +149,17 @@ func (v *spaceView) takeAside(images []image) []image {
 // next returns a key, whose value the caller releases.
 func (s *snapshot) next() (m image, found bool) {
 	for len(s.ready) == 0 {
-		if len(s.views) == 0 {
+		switch done := false; {
+		case len(s.views) > 0:
+			if s.ready, done = s.views[0].read(s.ready); done {
+				s.views[0], s.views = nil, s.views[1:]
+			}
+		case len(s.storeViews) > 0:
+			if s.ready, s.from = s.storeViews[0].images(s.ready, s.from); s.from == 0 {
+				s.storeViews[0], s.storeViews = nil, s.storeViews[1:]
+			}
+		default:
 			return m, false
-		}
-		var done bool
-		if s.ready, done = s.views[0].read(s.ready); done {
-			s.views[0], s.views = nil, s.views[1:]
 		}
 	}
 	last := len(s.ready) - 1
@@ -151,20 +169,26 @@ func (s *snapshot) next() (m image, found bool) {
 
 // size is about how many bytes the keys that are yet to be read take in a backup.
 func (s *snapshot) size() (total uint64) {
-	const perKey = 13
+	count := func(kind Kind, name []byte, value, length uint64, isBody bool) {
+		const perKey = 13
+		if total += perKey + uint64(len(name)) + value; isBody && (kind == Hash || kind == Set) {
+			total -= min(value, length*tableSlotBytes)
+		}
+	}
 	for _, v := range s.views {
 		for from, more := v.from, true; more; more = from != 0 {
 			v.shard.mu.RLock()
 			from = warmedPage(&v.space.keys, from, objectsPerLock, warmObjects, func(o *object) {
 				if v.matches(o) {
-					total += perKey + uint64(o.nameLen) + o.valueBytes()
-					if table := o.fields().table; table != nil {
-						total -= uint64(table.fields.Len()) * tableSlotBytes
-					}
+					count(o.kind, o.name(), o.valueBytes(), uint64(o.length()), o.body != nil)
 				}
 			})
 			v.shard.mu.RUnlock()
 		}
+	}
+	from := s.from
+	for _, v := range s.storeViews {
+		from = v.page(from, math.MaxInt, func(k store.Key) { count(Kind(k.Kind), k.Name, k.Size+uint64(len(k.Small)), k.Length, k.Body != 0) })
 	}
 	return total
 }
@@ -177,5 +201,6 @@ func (s *snapshot) release() {
 	for _, m := range s.ready {
 		m.value.release()
 	}
-	s.views, s.ready = nil, nil
+	s.pinned.release()
+	s.views, s.storeViews, s.ready = nil, nil, nil
 }

@@ -1,11 +1,8 @@
 package engine
 
 import (
-	"encoding/binary"
 	"fmt"
 	"slices"
-
-	"github.com/ffkv/ffkv/snapshot/store"
 )
 
 // MaxStringBytes bounds a string.
@@ -20,7 +17,19 @@ func (tx *Tx) Get(key []byte) (value []byte, found bool, err error) {
 	if err := at.mismatch(String); err != nil || at.o == nil {
 		return nil, false, err
 	}
-	return at.o.stringValue(), true, nil
+	if long, isLong := at.o.body.(*longString); isLong {
+		return long.read(0, tx.shelf(at)), true, nil
+	}
+	return at.o.small(), true, nil
+}
+
+// StringLength is 0 for a missing key.
+func (tx *Tx) StringLength(key []byte) (int, error) {
+	at := tx.find(key)
+	if err := at.mismatch(String); err != nil {
+		return 0, err
+	}
+	return at.o.length(), nil
 }
 
 // KeepDeadline tells [Tx.Set] to leave the key's deadline as it is.
@@ -44,7 +53,9 @@ func (tx *Tx) Set(key, value []byte, deadline Time) error {
 		tx.create(at, String, min(len(value), maxSmall))
 	} else {
 		tx.touch(at)
-		at.dropBody()
+		if at.dropBody(); at.o.kind.isFilter() {
+			tx.forgetName(at)
+		}
 		at.o.kind = String
 	}
 	before := at.o.valueBytes()
@@ -58,10 +69,10 @@ func (tx *Tx) Set(key, value []byte, deadline Time) error {
 
 // reusable is how much memory a new value gets from the key's old one.
 func (at *spot) reusable() int {
-	if at.o == nil || len(at.space().views) > 0 {
+	if at.o == nil || at.o.is(fetched) || at.inViews() {
 		return -keyOverhead
 	}
-	return int(at.o.bytes()) - keyOverhead
+	return int(at.o.resident()) - keyOverhead
 }
 
 // setString takes an object that has no body.
@@ -83,20 +94,28 @@ func (tx *Tx) Append(key, more []byte) (length int, err error) {
 	if err := at.mismatch(String); err != nil {
 		return 0, err
 	}
-	value := at.o.stringValue()
-	if length = len(value) + len(more); length > MaxStringBytes {
+	value := at.o.small()
+	if length = at.o.length() + len(more); length > MaxStringBytes {
 		return 0, ErrStringTooLong
 	}
 	long, isLong := at.o.body.(*longString)
 	grows := 0
-	if isLong && length > cap(long.data) || !isLong && (len(key)+length > cap(at.o.data) || length > maxSmall) {
-		grows = length + length/4 // It is copied, with room to grow.
+	if isLong && length > long.from+cap(long.data) {
+		grows = (length - long.from) * 5 / 4 // It is copied, with room to grow.
+	} else if !isLong && (len(key)+length > cap(at.o.data) || length > maxSmall) {
+		grows = length * 5 / 4
 	}
 	if err := tx.admit(grows, len(key)+len(more)); err != nil {
 		return 0, err
 	}
+	var lastPage []byte
+	if isLong && long.from%stringPageSize != 0 {
+		lastPage = long.read(long.from-long.from%stringPageSize, tx.shelf(at))
+	}
 	tx.touch(at)
 	switch {
+	case lastPage != nil:
+		long.from, long.data = long.from-len(lastPage), append(lastPage, more...)
 	case isLong:
 		long.data = append(long.data, more...)
 	case length <= maxSmall:
@@ -106,60 +125,4 @@ func (tx *Tx) Append(key, more []byte) (length int, err error) {
 	}
 	tx.log(opAppend, at, more)
 	return length, nil
-}
-
-func (o *object) stringValue() []byte {
-	if o.body != nil {
-		return slices.Clip(o.body.(*longString).data)
-	}
-	return o.small()
-}
-
-// stringPageSize is the unit in which a long string is stored.
-const stringPageSize = 32 << 10
-
-// longString is the body of a string. It only grows, so its bytes never change.
-type longString struct {
-	bodyIdentity
-	data  []byte
-	saved int // how much of it is stored
-}
-
-func (s *longString) bytes() uint64 { return uint64(cap(s.data)) }
-func (s *longString) freeze() delta { return stringDelta{s, s.data} }
-func (s *longString) release()      {}
-
-func (s *longString) image() valueImage { return stringImage(s.data) }
-
-func (s *longString) clone(*Engine) (body, error) { return &longString{data: slices.Clip(s.data)}, nil }
-
-func (s *longString) loader() func(part, value []byte) error {
-	return func(part, value []byte) error {
-		if len(part) != 4 || int(binary.BigEndian.Uint32(part))*stringPageSize != len(s.data) {
-			return store.ErrMalformed
-		}
-		s.data = append(s.data, value...)
-		s.saved = len(s.data)
-		return nil
-	}
-}
-
-type stringDelta struct {
-	of   *longString
-	data []byte
-}
-
-func (d stringDelta) write(out *store.Checkpoint, id uint64) (err error) {
-	for at := d.of.saved; at < len(d.data) && err == nil; {
-		page := at / stringPageSize
-		at = min(len(d.data), (page+1)*stringPageSize)
-		err = out.PutPart(id, binary.BigEndian.AppendUint32(nil, uint32(page)), d.data[page*stringPageSize:at])
-	}
-	return err
-}
-
-func (d stringDelta) finish(stored bool) {
-	if stored {
-		d.of.saved = len(d.data)
-	}
 }

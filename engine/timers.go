@@ -19,21 +19,32 @@ type timer struct {
 // schedule sets the deadline of a key that has been touched.
 func (tx *Tx) schedule(at *spot, deadline Time) {
 	o, t := at.o, &at.space().timers
-	switch {
-	case deadline == o.deadline:
+	if deadline == o.deadline {
+		return
+	}
+	switch at.space().changes.forgetTimer(o); {
 	case deadline == Never:
 		t.remove(int(o.timer))
 		tx.recount.add(at.db, 0, -1)
 	case o.deadline == Never:
-		*t = append(*t, timer{})
-		t.place(len(*t)-1, timer{deadline, o})
+		t.add(timer{deadline, o})
 		tx.recount.add(at.db, 0, 1)
 	case deadline < (*t)[o.timer].at:
 		t.place(int(o.timer), timer{deadline, o})
 	}
-	if o.deadline = deadline; deadline != Never && int64(deadline) < at.shard.due.Load() {
-		at.shard.due.Store(int64(deadline))
+	o.deadline = deadline
+	at.shard.noteDeadline(deadline)
+}
+
+func (s *shard) noteDeadline(deadline Time) {
+	if deadline != Never && int64(deadline) < s.due.Load() {
+		s.due.Store(int64(deadline))
 	}
+}
+
+func (t *timers) add(added timer) {
+	*t = append(*t, timer{})
+	t.place(len(*t)-1, added)
 }
 
 func (t *timers) remove(i int) {

@@ -8,7 +8,8 @@ import (
 // other key, or changing one that was declared for reading, panics.
 //
 // The slices that it returns are the engine's own memory. They must not be
-// changed, nor be handed to an operation that changes their key.
+// changed, nor be handed to an operation that changes their key. The visitors
+// of fields must not use the Tx.
 type Tx struct {
 	engine *Engine
 	db     int
@@ -17,6 +18,8 @@ type Tx struct {
 	held      []int                   // shards, in order
 	holds     [shardCount / 64]uint64 // the same, as a set
 	exclusive bool                    // how they are locked
+	keys      [][]byte                // that are declared, or nil for all that the shards have
+	excursion
 
 	instant filters.Instant
 	timed   bool // instant has been read under these locks
@@ -26,8 +29,10 @@ type Tx struct {
 	record, scratch []byte
 	batch           filters.Batch
 	bytesBefore     uint64 // of the hash or set that is being changed
+	unsaved         int64  // bytes that the tier has yet to be told of
 	outcomes        []bool
-	prefetched      byte // keeps the compiler from dropping loads
+	sizes           []int // that lookUpSizes has found
+	prefetched      byte  // keeps the compiler from dropping loads
 }
 
 // Select chooses the database for the session's operations from now on.
@@ -50,8 +55,12 @@ func (tx *Tx) isHeld(shard int) bool { return tx.holds[uint(shard)/64]>>(uint(sh
 
 func (tx *Tx) lock(exclusive bool) {
 	tx.exclusive, tx.timed = exclusive, false
+	tx.relock()
+}
+
+func (tx *Tx) relock() {
 	for _, i := range tx.held {
-		if mu := &tx.engine.shards[i].mu; exclusive {
+		if mu := &tx.engine.shards[i].mu; tx.exclusive {
 			mu.Lock()
 		} else {
 			mu.RLock()
@@ -69,6 +78,31 @@ func (tx *Tx) unlock() {
 	}
 }
 
+// leave unlocks for good.
+func (tx *Tx) leave() {
+	if tx.engine.tier != nil {
+		tx.endExcursions()
+	}
+	tx.unlock()
+	for _, i := range tx.held {
+		tx.holds[i/64] = 0
+	}
+	tx.held, tx.keys = tx.held[:0], nil
+}
+
+// withLocked has some shards to itself, also once the engine is closed. fn logs nothing.
+func (tx *Tx) withLocked(from, to int, fn func()) {
+	for i := from; i < to; i++ {
+		tx.hold(i)
+	}
+	tx.lock(true)
+	defer tx.leave()
+	tx.awaitTurn()
+	fn()
+}
+
+func (e *Engine) withAllLocked(fn func()) { (&Tx{engine: e}).withLocked(0, shardCount, fn) }
+
 func (tx *Tx) require(access Access) {
 	if tx.access < access {
 		panic("engine: the keys were declared for less access")
@@ -76,8 +110,8 @@ func (tx *Tx) require(access Access) {
 }
 
 func (tx *Tx) shard(i int) *shard {
-	if !tx.isHeld(i) {
-		panic("engine: key was not declared")
+	if !tx.isHeld(i) || tx.away {
+		panic("engine: key was not declared, or is used by a visitor")
 	}
 	return &tx.engine.shards[i]
 }
@@ -86,12 +120,20 @@ func (tx *Tx) shard(i int) *shard {
 // one that has just been written stalls the processor.
 func (tx *Tx) findIn(at *spot, access Access, db int, key []byte) *spot {
 	tx.require(access)
-	hash := tx.engine.seed.hash(key)
-	tx.shard(shardIndex(hash))
-	if tx.engine.locate(at, db, hash, key); at.o != nil && tx.hasExpired(at.o) {
+	if tx.lookUp(at, db, key); at.o != nil && tx.hasExpired(at.o) {
 		tx.expire(at)
 	}
 	return at
+}
+
+// lookUp finds a key wherever it is, and does not heed its deadline.
+func (tx *Tx) lookUp(at *spot, db int, key []byte) {
+	hash := tx.engine.seed.hash(key)
+	tx.shard(shardIndex(hash))
+	if tx.engine.locate(at, db, hash, key); at.o == nil && tx.engine.tier != nil && !tx.recall(at, hash) {
+		tx.fetch(db, [][]byte{key})
+		tx.recall(at, hash)
+	}
 }
 
 // find and findToWrite are inlined, which keeps the spot on the stack.

@@ -28,12 +28,12 @@ func (e *Engine) LogBytes() (total, unsaved uint64) {
 }
 
 // FiltersNearLimit visits each filter of which [filters.Filter.NearLimit] holds. It looks
-// at every key, and locks few at a time. visit must not call the engine.
+// at every key in memory, and locks few at a time. visit must not call the engine.
 func (e *Engine) FiltersNearLimit(visit func(KeyName)) (err error) {
 	const keysPerLock = 32
-	s := e.NewSession()
+	s := e.ownSession()
 	look := func(name []byte, kind Kind) {
-		if kind != Bloom && kind != Cuckoo {
+		if !kind.isFilter() {
 			return
 		}
 		if f, err := s.tx.filter(name, filters.Kind(kind)); err == nil && f.NearLimit(&s.tx.batch, e.opts.MaxFilterBytes) {
@@ -42,7 +42,7 @@ func (e *Engine) FiltersNearLimit(visit func(KeyName)) (err error) {
 	}
 	for ; s.tx.db < Databases && err == nil; s.tx.db++ {
 		for cursor, more := uint64(0), s.tx.census(s.tx.db).Keys > 0; more; more = cursor != 0 && err == nil {
-			cursor, err = s.Scan(cursor, keysPerLock, look)
+			cursor, err = s.scan(cursor, keysPerLock, look, false)
 		}
 	}
 	return err

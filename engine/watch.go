@@ -22,13 +22,18 @@ type Watcher struct {
 	engine *Engine
 	notify func(Change)
 	// EveryFlush, if set before the first Add, makes any flush one Change for all
-	// the keys, which stay watched. Otherwise a flush is a change to each key that
-	// it removes, and takes time for each that is watched.
+	// the keys, which stay watched. Otherwise a flush is a change to each key of
+	// its database, and takes time for each that is watched.
 	EveryFlush bool
 
 	// mu guards keys, and is taken after a watchList's.
 	mu   sync.Mutex
-	keys map[KeyName]*watchList
+	keys map[KeyName]watch
+}
+
+type watch struct {
+	*watchList
+	vacant bool // the key is known to be missing, as it stays until the watch ends
 }
 
 // watchList is the watchers of a shard's keys.
@@ -79,24 +84,31 @@ func (e *Engine) Watched() (keys, bytes int64) {
 
 // Add watches a key, and reports whether it was not doing so. The watcher hears
 // of any change that a read of the key after this call does not show.
-func (w *Watcher) Add(db int, key []byte) (added bool) {
+func (w *Watcher) Add(db int, key []byte) (added bool) { return w.add(db, key, false) }
+
+// Watch is [Watcher.Add] for a declared key. If that is missing or has expired, a flush is no change to it.
+func (tx *Tx) Watch(w *Watcher, key []byte) (added bool) {
+	return w.add(tx.db, key, tx.Kind(key) == None)
+}
+
+func (w *Watcher) add(db int, key []byte, vacant bool) (added bool) {
 	list := &w.engine.shards[shardIndex(w.engine.seed.hash(key))].watched
 	list.mu.Lock()
 	defer list.mu.Unlock()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.keys[KeyName{db, string(key)}] != nil {
+	if _, found := w.keys[KeyName{db, string(key)}]; found {
 		return false
 	}
 	if w.keys == nil {
-		w.keys = map[KeyName]*watchList{}
+		w.keys = map[KeyName]watch{}
 		w.engine.watchers.setActive(w, true)
 	}
 	if list.byKey == nil {
 		list.byKey = map[KeyName][]*Watcher{}
 	}
 	name := KeyName{db, string(key)}
-	w.keys[name], list.byKey[name] = list, append(list.byKey[name], w)
+	w.keys[name], list.byKey[name] = watch{list, vacant}, append(list.byKey[name], w)
 	list.active.Store(true)
 	w.engine.countWatched(name, 1)
 	return true
@@ -116,7 +128,7 @@ func (w *Watcher) Clear() {
 	}
 }
 
-func (w *Watcher) snapshot() map[KeyName]*watchList {
+func (w *Watcher) snapshot() map[KeyName]watch {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return maps.Clone(w.keys)
@@ -191,7 +203,7 @@ func (e *Engine) notifyFlush(db int) {
 			continue
 		}
 		for name, list := range w.snapshot() {
-			if key := []byte(name.Name); name.DB == db && e.peek(db, e.seed.hash(key), key) != nil {
+			if name.DB == db && !list.vacant {
 				list.remove(name, w, &Change{Key: name.Name})
 			}
 		}

@@ -23,7 +23,7 @@ func (o *object) weight() uint64 {
 	case Bloom, Cuckoo:
 		return uint64(keyOverhead + cap(o.data) + filterOverhead)
 	}
-	return o.bytes()
+	return o.resident()
 }
 
 // weigh comes after every change to a key.
@@ -33,6 +33,14 @@ func (tx *Tx) weigh(s *space, o *object) {
 		grown := (int64(units) - int64(o.weighed)) * weightUnit
 		o.weighed, s.weight = units, s.weight+grown
 		tx.engine.memory.Add(memory.Data, grown)
+		tx.noteUnsaved(o, int(max(grown, 0)))
+	}
+}
+
+// noteUnsaved counts memory that hybrid storage gets back with the next checkpoint.
+func (tx *Tx) noteUnsaved(o *object, bytes int) {
+	if tx.engine.tier != nil && !o.kind.isFilter() {
+		tx.unsaved += int64(bytes)
 	}
 }
 

@@ -45,18 +45,22 @@ func matches(t *testing.T, got, want, how string) bool {
 func TestRepliesAreThoseOfRedis(t *testing.T) {
 	recorded, err := os.ReadFile("testdata/replies.jsonl")
 	noError(t, err)
-	d := start(t, "--data-dir", t.TempDir())
+	d, hybrid := start(t, "--data-dir", t.TempDir()), start(t, "--data-dir", t.TempDir(), "--storage", "hybrid", "--durability", "everysec")
+	other := hybrid.client(2)
 	for line := range bytes.Lines(recorded) {
 		var c replyCase
 		noError(t, json.Unmarshal(line, &c))
 		t.Run(c.Case, func(t *testing.T) {
-			replay(t, d, c.Steps, "2")
-			replay(t, d, c.Steps, "3")
+			replay(t, d, c.Steps, "2", nil)
+			replay(t, d, c.Steps, "3", nil)
+			replay(t, hybrid, c.Steps, "3", nil)
+			// Each command then finds its keys on disk.
+			replay(t, hybrid, c.Steps, "2", func() { noError(t, other.Do(t.Context(), "FFKV.CHECKPOINT").Err()) })
 		})
 	}
 }
 
-func replay(t *testing.T, d *daemon, steps []replyStep, version string) {
+func replay(t *testing.T, d *daemon, steps []replyStep, version string, between func()) {
 	conn := d.dial()
 	defer conn.Close()
 	var raw bytes.Buffer
@@ -78,6 +82,9 @@ func replay(t *testing.T, d *daemon, steps []replyStep, version string) {
 		want := map[string]string{"2": step.RESP2, "3": step.RESP3}[version]
 		if got := do(step.Cmd...); !matches(t, got, want, step.Match) {
 			t.Errorf("RESP%s %.60q: got %q, want %q (%s)", version, step.Cmd, got, want, step.Match)
+		}
+		if between != nil {
+			between()
 		}
 	}
 }

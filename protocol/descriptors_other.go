@@ -4,4 +4,5 @@ package protocol
 
 import "math"
 
-func descriptorLimit() int { return math.MaxInt32 }
+// DescriptorLimit is how many files and sockets the process may have open.
+func DescriptorLimit() int { return math.MaxInt32 }

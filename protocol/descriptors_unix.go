@@ -7,8 +7,8 @@ import (
 	"syscall"
 )
 
-// descriptorLimit is how many files and sockets the process may have open.
-func descriptorLimit() int {
+// DescriptorLimit is how many files and sockets the process may have open.
+func DescriptorLimit() int {
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
 		return math.MaxInt32

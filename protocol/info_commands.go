@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/ffkv/ffkv/engine"
 )
 
 var infoCommands = []command{
@@ -25,6 +27,7 @@ var infoSections = []struct {
 	{"Clients", clientsInfo},
 	{"Memory", memoryInfo},
 	{"Persistence", persistenceInfo},
+	{"Storage", storageInfo},
 	{"Stats", statsInfo},
 	{"Replication", func(*session) (string, error) { return "role:master connected_slaves:0", nil }},
 	{"Cluster", func(*session) (string, error) { return "cluster_enabled:0", nil }},
@@ -78,10 +81,20 @@ func memoryInfo(s *session) (string, error) {
 func persistenceInfo(s *session) (string, error) {
 	e := s.server.engine
 	status := e.CheckpointStatus()
-	return fmt.Sprintf("loading:0 rdb_bgsave_in_progress:%d rdb_last_save_time:%d rdb_last_bgsave_status:%s aof_enabled:%d aof_rewrite_in_progress:0 "+
+	return fmt.Sprintf("loading:%d rdb_bgsave_in_progress:%d rdb_last_save_time:%d rdb_last_bgsave_status:%s aof_enabled:%d aof_rewrite_in_progress:0 "+
 		"ffkv_disk_full:%d",
-		oneIf(status.Running > 0), status.Last.Unix(), map[bool]string{false: "ok", true: "err"}[status.Failed], oneIf(e.Options().Dir != ""),
+		oneIf(e.Restoring()), oneIf(status.Running > 0), status.Last.Unix(), map[bool]string{false: "ok", true: "err"}[status.Failed], oneIf(e.Options().Dir != ""),
 		oneIf(e.DiskIsLow())), nil
+}
+
+func storageInfo(s *session) (string, error) {
+	e := s.server.engine
+	lines := "ffkv_storage:" + e.Options().Storage.String()
+	if status := e.StorageStatus(); e.Options().Storage == engine.Hybrid {
+		lines += fmt.Sprintf(" ffkv_store_bytes:%d ffkv_changed_bytes:%d ffkv_cache_bytes:%d ffkv_cache_limit_bytes:%d ffkv_cache_hits:%d ffkv_cache_misses:%d",
+			status.DiskBytes, status.ChangedBytes, status.CacheBytes, e.Options().CacheBytes, status.CacheHits, status.CacheMisses)
+	}
+	return lines, nil
 }
 
 func statsInfo(s *session) (string, error) {

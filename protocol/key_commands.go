@@ -20,7 +20,7 @@ var keyCommands = []command{
 		name: "SCAN", syntax: "cursor [MATCH pattern] [COUNT count] [TYPE type]", summary: "Return some keys, and the cursor for the next",
 		traits: everyKey, alone: scanKeys,
 	},
-	{name: "KEYS", syntax: "pattern", summary: "Return every key that matches", traits: everyKey, run: matchingKeys},
+	{name: "KEYS", syntax: "pattern", summary: "Return every key that matches", traits: everyKey, alone: matchingKeys},
 	{name: "RANDOMKEY", summary: "Return any key", traits: everyKey | anyKey, alone: randomKey},
 	{name: "DBSIZE", summary: "Count the keys", traits: everyKey, alone: databaseSize},
 	{name: "FLUSHDB", syntax: "[ASYNC | SYNC]", summary: "Remove every key of the database", traits: removes | everyKey | anyKey | admin, run: flushDatabase},

@@ -10,7 +10,7 @@ import (
 )
 
 // errorCodes are all that replies have. Each has a series from the start, so that its first error shows as a rise.
-var errorCodes = []string{"ERR", "WRONGTYPE", "OOM", "NOSPACE", "NOAUTH", "WRONGPASS", "NOPERM", "EXECABORT", "NOPROTO"}
+var errorCodes = []string{"ERR", "WRONGTYPE", "OOM", "NOSPACE", "LOADING", "IOERR", "NOAUTH", "WRONGPASS", "NOPERM", "EXECABORT", "NOPROTO"}
 
 // metrics are a server's. No label has anything that a client chose, apart from the name of a command in the table.
 type metrics struct {

@@ -29,6 +29,10 @@ func errorLine(err error) string {
 		return "OOM " + err.Error()
 	case errors.Is(err, engine.ErrDiskFull):
 		return "NOSPACE " + err.Error()
+	case errors.Is(err, engine.ErrRestoring):
+		return "LOADING " + err.Error()
+	case errors.Is(err, engine.ErrUnreadable):
+		return "IOERR " + err.Error()
 	}
 	return "ERR " + err.Error()
 }

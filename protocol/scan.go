@@ -99,11 +99,11 @@ func scanKeys(s *session, args [][]byte) error {
 	return cmp.Or(err, c.refusal)
 }
 
-func matchingKeys(s *session, tx *engine.Tx, args [][]byte) error {
+func matchingKeys(s *session, args [][]byte) error {
 	c := scan{session: s, pattern: args[0]}
-	tx.Keys(c.visitKey)
+	err := s.db.Keys(c.visitKey)
 	s.writeStrings(c.found)
-	return c.refusal
+	return cmp.Or(err, c.refusal)
 }
 
 func scanFields(kind engine.Kind, ownOption string) handler {

@@ -45,7 +45,7 @@ type session struct {
 	replyStart int   // in out
 	joined     bool  // the reply is that of a batch
 	unjoined   int   // commands that must go one by one, since their replies are long
-	starved    error // why a write was last refused for lack of memory or space
+	starved    error // why a write was last refused for lack of memory or space, or could not read its key
 	held       int   // bytes, as the memory gauge has them
 }
 
@@ -113,7 +113,7 @@ func (s *session) answer(commands []resp.Command) (rest []resp.Command) {
 		s.tally.add(s.command, -n)
 		s.out.Buf, s.unjoined, n = s.out.Buf[:start], n, 0
 	} else if err != nil {
-		if (errors.Is(err, memory.ErrExhausted) || errors.Is(err, engine.ErrDiskFull)) && s.command.is(writes) {
+		if (errors.Is(err, memory.ErrExhausted) || errors.Is(err, engine.ErrDiskFull) || errors.Is(err, engine.ErrUnreadable)) && s.command.is(writes) {
 			s.starved = err
 		}
 		s.out.Buf, err = s.out.Buf[:start], s.discreet(err, commands[0])

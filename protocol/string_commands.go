@@ -151,6 +151,5 @@ func appendToString(s *session, tx *engine.Tx, args [][]byte) error {
 }
 
 func stringLength(s *session, tx *engine.Tx, args [][]byte) error {
-	value, _, err := tx.Get(args[0])
-	return s.count(len(value), err)
+	return s.count(tx.StringLength(args[0]))
 }

@@ -55,6 +55,8 @@ const (
 	everyKey
 	// imports commands load a chunk of a dump.
 	imports
+	// selects commands change the database, in which a read may then have to delete a key that has expired.
+	selects
 	admin
 	// anyKey commands show, change or remove keys that they do not name, so their user needs them all.
 	anyKey
@@ -216,7 +218,7 @@ func (c *command) access() engine.Access {
 		return engine.Import
 	case c.is(writes):
 		return engine.Write
-	case c.alone != nil && c.keys.end > 0:
+	case c.alone != nil && c.keys.end > 0, c.is(selects):
 		return engine.Freeze
 	}
 	return engine.Read

@@ -186,7 +186,7 @@ func (t *transaction) admit(tx *engine.Tx) (err error) {
 	}
 	var copied uint64
 	for _, key := range t.sources {
-		copied += tx.Bytes(key)
+		copied += tx.CopyBytes(key)
 	}
 	return tx.Admit(t.addedWords, t.addedBytes, int(copied))
 }
@@ -209,13 +209,12 @@ func watchKeys(s *session, keys [][]byte) error {
 	w, db := &s.watch, s.db.Database()
 	return s.ok(s.db.Run(engine.Read, keys, func(tx *engine.Tx) error {
 		for _, key := range keys {
-			tx.Kind(key) // If it has expired, that is no change since WATCH.
 			size := engine.WatchBytes(key)
 			if err := s.admitToTransaction(w.bytes, size); err != nil {
 				w.broken.Store(true) // EXEC must not run unguarded.
 				return err
 			}
-			if !w.broken.Load() && w.watcher.Add(db, key) {
+			if !w.broken.Load() && tx.Watch(w.watcher, key) {
 				w.keys, w.dbs, w.bytes = append(w.keys, bytes.Clone(key)), append(w.dbs, db), w.bytes+size
 			}
 		}

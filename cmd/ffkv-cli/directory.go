@@ -17,10 +17,14 @@ import (
 	"github.com/ffkv/ffkv/protocol"
 )
 
+// cacheBytes is for a directory, which is always opened with hybrid storage.
+const cacheBytes = 64 << 20
+
 // engineOptions open a directory only if it holds data.
 func (t *target) engineOptions() engine.Options {
 	opts := t.local.Engine
 	opts.Dir, opts.MustExist = t.dir, true
+	opts.Storage, opts.CacheBytes = engine.Hybrid, min(cacheBytes, opts.MaxMemory/4)
 	opts.Logger = hclog.New(&hclog.LoggerOptions{Name: "ffkv-cli", Level: hclog.Warn})
 	opts.OnFatal = func(err error) {
 		opts.Logger.Error("the last command may or may not have run", "error", err)
@@ -31,7 +35,7 @@ func (t *target) engineOptions() engine.Options {
 
 // watchedOptions are for reading a stopped directory, with a bar that follows the reads.
 func (t *target) watchedOptions() (engine.Options, *progress) {
-	opts, bar := t.engineOptions(), newProgress("opening", reads.Total(t.dir, 2)) // Tables are checked, and then loaded.
+	opts, bar := t.engineOptions(), newProgress("opening", reads.Total(t.dir, 1))
 	opts.FS = reads.Watch(bar.add)
 	return opts, bar
 }
@@ -100,7 +104,7 @@ func (t *target) rehearse(ctx context.Context, command []string) (storesKey bool
 		return false, nil
 	}
 	inMemory := t.engineOptions()
-	inMemory.Dir = ""
+	inMemory.Dir, inMemory.Storage = "", engine.Memory
 	db, err := engine.Open(inMemory)
 	c, err := t.serve(ctx, db, err)
 	if err != nil {

@@ -34,7 +34,6 @@ type salvageReport struct {
 	Stranded        int           `json:"dropped_records"`
 	Stale           []keyName     `json:"stale_keys,omitzero"`
 	Flushed         []int         `json:"dropped_flushes,omitzero"`
-	Restored        uint64        `json:"dropped_restored_keys,omitzero"`
 }
 
 type hiddenShare struct {
@@ -46,7 +45,7 @@ func newSalvageReport(loss *engine.Loss) salvageReport {
 	r := salvageReport{
 		Missing: keyNames(loss.Missing), EndIsMissing: loss.Log.EndIsMissing, TornBytes: loss.TornBytes,
 		Stranded: loss.Stranded, Stale: keyNames(loss.Stale), Suspect: keyNames(loss.Suspect), Flushed: loss.Flushed,
-		Unplaced: loss.Unplaced, Restored: loss.Restored,
+		Unplaced: loss.Unplaced,
 	}
 	for _, damage := range loss.Damage {
 		r.Damage = append(r.Damage, userText(damage.Error()))
@@ -96,7 +95,6 @@ func (r salvageReport) String() string {
 	for _, db := range r.Flushed {
 		note(true, fmt.Sprintf("a flush of database %d", db))
 	}
-	note(r.Restored > 0, "a restore of "+counted(r.Restored, "key"))
 	for _, key := range r.Stale {
 		note(true, "changes to "+key.String())
 	}

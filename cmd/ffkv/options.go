@@ -8,8 +8,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ffkv/ffkv/cmd/internal/config"
+	"github.com/ffkv/ffkv/engine"
 	"github.com/ffkv/ffkv/protocol"
 )
+
+// mostOpenTables is enough for about 250 GiB. Beyond it, some reads have to open their file.
+const mostOpenTables = 16 << 10
 
 // options are the arguments, and what the files that they name held when they were read.
 type options struct {
@@ -61,5 +65,8 @@ func readOptions(args []string) (o *options, err error) {
 	var accessErr error
 	o.address, err = o.Address()
 	o.access, accessErr = o.Access()
-	return o, errors.Join(err, accessErr)
+	if o.Engine.Storage == engine.Hybrid {
+		o.Engine.MaxOpenTables = min(protocol.DescriptorLimit()/4, mostOpenTables)
+	}
+	return o, errors.Join(err, accessErr, o.Engine.Check())
 }

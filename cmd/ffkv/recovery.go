@@ -30,6 +30,10 @@ func openEngine(opts engine.Options, interval time.Duration) (db *engine.Engine,
 			return db, err
 		case <-ticks:
 			done := min(read.Load(), total)
+			if opts.Storage == engine.Hybrid { // It reads only a part, of a size that no file shows.
+				opts.Logger.Info("recovering", "read", humanize.IBytes(uint64(read.Load())))
+				continue
+			}
 			opts.Logger.Info("recovering", "percent", min(100*done/total, 99), "read", humanize.IBytes(uint64(done)), "of", humanize.IBytes(uint64(total)))
 		}
 	}

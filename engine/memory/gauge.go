@@ -42,12 +42,13 @@ type Gauge struct {
 	refusals        [Work + 1]error
 
 	data, work atomic.Int64 // as noted
+	cache      atomic.Int64 // which is a part of data
 	unnoted    atomic.Int64 // as last measured
 	meter      *meter       // nil without a limit
 }
 
-// NewGauge starts a gauge, which must be closed. With a limit, it also sets the
-// Go runtime's soft limit, unless GOMEMLIMIT is lower. Zero is no limit.
+// NewGauge starts a gauge, which must be closed. With a limit, it also sets the Go runtime's
+// soft limit, unless GOMEMLIMIT is lower, and lowers GOGC beside a cache. Zero is no limit.
 func NewGauge(limit uint64) *Gauge {
 	if limit == 0 {
 		return &Gauge{limit: math.MaxInt64 / 2}
@@ -78,6 +79,14 @@ func (g *Gauge) Add(use Use, bytes int64) {
 	default:
 		g.data.Add(bytes)
 	}
+}
+
+// SetCache notes the size of a cache. It is bounded, so it needs no room for garbage in proportion.
+func (g *Gauge) SetCache(bytes int64) { g.Add(Data, bytes-g.cache.Swap(bytes)) }
+
+// CanHold reports whether so much data could have been admitted beside the filters that there are.
+func (g *Gauge) CanHold(data int64) bool {
+	return g.meter == nil || data <= g.headroom+max(0, g.limit-int64(filters.HeldBytes()))
 }
 
 // Noted is the sum of all calls of Add.

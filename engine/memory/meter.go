@@ -19,8 +19,17 @@ const (
 	mostLooks = int(time.Minute / meterInterval)
 )
 
-// runtimeLimit is GOMEMLIMIT.
-var runtimeLimit = debug.SetMemoryLimit(-1)
+// minGarbage keeps collections from coming too often beside a cache.
+const minGarbage = 96 << 20
+
+// runtimeLimit is GOMEMLIMIT, and runtimePercent GOGC.
+var runtimeLimit, runtimePercent = debug.SetMemoryLimit(-1), gcPercent()
+
+func gcPercent() int {
+	percent := debug.SetGCPercent(100)
+	debug.SetGCPercent(percent)
+	return percent
+}
 
 // meter measures the heap after each collection, and has the collector keep garbage within bounds.
 type meter struct {
@@ -32,6 +41,7 @@ type meter struct {
 	cycles    uint64
 	heapNoted int64 // at the last look
 	softLimit int64
+	percent   int
 
 	// After much has been freed, the last measure may be mostly of that, and an idle
 	// process would not collect for minutes. So the meter does, at growing intervals.
@@ -41,7 +51,7 @@ type meter struct {
 
 func startMeter(g *Gauge) *meter {
 	m := &meter{
-		gauge: g, requests: make(chan chan struct{}), quit: make(chan struct{}), done: make(chan struct{}),
+		gauge: g, percent: runtimePercent, requests: make(chan chan struct{}), quit: make(chan struct{}), done: make(chan struct{}),
 		samples: []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}},
 	}
 	m.look()
@@ -53,6 +63,7 @@ func (m *meter) stop() {
 	close(m.quit)
 	<-m.done
 	debug.SetMemoryLimit(runtimeLimit)
+	m.setPercent(runtimePercent)
 }
 
 // refresh reports false at once if the meter is busy or resting.
@@ -130,5 +141,15 @@ func (m *meter) look() {
 	if limit := min(runtimeLimit, max(g.limit+g.headroom-mapped, live)+g.headroom); limit != m.softLimit {
 		m.softLimit = limit
 		debug.SetMemoryLimit(limit)
+	}
+	if cache := g.cache.Load(); cache > 0 && runtimePercent > 0 {
+		m.setPercent(max(1, int(float64(runtimePercent)*min(1, float64(max(live-cache, minGarbage))/float64(live+1)))))
+	}
+}
+
+func (m *meter) setPercent(percent int) {
+	if percent != m.percent {
+		m.percent = percent
+		debug.SetGCPercent(percent)
 	}
 }

@@ -49,9 +49,10 @@ func NewReader(first ffkf.Page, rest ffkf.Source) *Reader {
 func (r *Reader) Err() error { return r.err }
 
 // Damaged fails the reader, for contents that no writer could have made.
-func (r *Reader) Damaged(problem string) {
-	r.err = cmp.Or(r.err, fmt.Errorf("%w: %s", ffkf.ErrDamaged, problem))
-}
+func (r *Reader) Damaged(problem string) { r.Fail(fmt.Errorf("%w: %s", ffkf.ErrDamaged, problem)) }
+
+// Fail stops the reader with its caller's error, if that is one.
+func (r *Reader) Fail(err error) { r.err = cmp.Or(r.err, err) }
 
 // ReadByte is for [binary.ReadUvarint].
 func (r *Reader) ReadByte() (b byte, _ error) {

@@ -76,7 +76,10 @@ func (w *Writer) Filter(view *filters.View) {
 	}
 }
 
-// EndKey returns the first error of emit so far.
+// Err is the first error of emit so far.
+func (w *Writer) Err() error { return w.stream.Err() }
+
+// EndKey returns Err.
 func (w *Writer) EndKey(digest uint64) error {
 	w.write(le.AppendUint64(w.scratch, digest))
 	return w.stream.Err()

@@ -4,30 +4,18 @@ import (
 	"bytes"
 	"context"
 	"errors"
-
-	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
-	"github.com/cockroachdb/pebble/v2/sstable"
-	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Checkpoint collects changes until they are committed together. They come by
-// database, in order. Within one, the keys come first, by hash and then by name,
-// and then the bodies, by id and then by part.
+// Checkpoint collects changes until they are committed together. They come by database,
+// in order. Within one, the keys of a class come by hash and then by name, its bodies
+// by id and then by part, and timers by deadline and then by name.
 type Checkpoint struct {
-	store *Store
-	mark  Mark
-	db    int
-	paths []string
-	table *sstable.Writer
-	// section is how the keys of the open file begin. A file that reached from
-	// one section into the next would overlap all between that did not change.
-	section []byte
-	// fence is the end of the last range deletion. The files of one ingestion
-	// must not overlap, so the next cannot start before it.
-	fence      []byte
+	store      *Store
+	mark       Mark
+	db         int
 	key, value []byte
 	flushed    []span
-	size       uint64 // of the keys and values that are set
+	tables
 }
 
 type span struct{ start, end []byte }
@@ -60,12 +48,12 @@ func (s *Store) withTables(mark Mark, fill, ingest func(*Checkpoint) error) erro
 	if damage := s.damage.Load(); damage != nil {
 		return *damage
 	}
-	c := &Checkpoint{store: s, mark: mark}
+	c := &Checkpoint{store: s, mark: mark, tables: tables{store: s}}
 	err := s.opts.FS.MkdirAll(s.incomingDir(), 0o700)
 	if err == nil {
 		err = fill(c)
 	}
-	if err = errors.Join(err, c.endTable()); err == nil {
+	if err = errors.Join(err, c.endAll()); err == nil {
 		err = ingest(c)
 	}
 	return errors.Join(err, s.opts.FS.RemoveAll(s.incomingDir()))
@@ -78,113 +66,65 @@ func (c *Checkpoint) dropFlushed() error {
 	}
 	earlier := span{appendSpace(nil, c.db, 0), appendSpace(nil, c.db, c.mark.Generations[c.db])}
 	c.flushed, c.store.dead[c.db] = append(c.flushed, earlier), 0
-	return c.deleteRange(earlier.start, earlier.end)
+	return c.deleteRange(earlier)
 }
 
-func (c *Checkpoint) partKey(dst []byte, id uint64, part []byte) []byte {
-	return c.mark.appendKey(dst, c.db, sectionBodies, id, part)
+// Space is the one whose changes are coming.
+func (c *Checkpoint) Space() Space { return c.mark.Space(c.db) }
+
+// Read is [Store.Read], which does not show this checkpoint.
+func (c *Checkpoint) Read(fn func(*Reader) error) error { return c.store.Read(fn) }
+
+// keyOf is valid until the next call.
+func (c *Checkpoint) keyOf(section byte, number uint64, rest []byte) []byte {
+	c.key = c.Space().appendKey(c.key[:0], section, number, rest)
+	return c.key
 }
 
 // Put stores a key or, if it has no kind, deletes it.
 func (c *Checkpoint) Put(k Key) error {
-	c.key = c.mark.appendKey(c.key[:0], c.db, sectionNames, k.Hash, k.Name)
+	key := c.keyOf(k.Class.names(), k.Hash, k.Name)
 	if k.Kind == 0 {
-		return c.delete(c.key)
+		return c.delete(key)
 	}
 	c.value = k.appendValue(c.value[:0])
-	return c.set(c.key, c.value)
+	return c.set(key, c.value)
+}
+
+// PutTimer stores a timer.
+func (c *Checkpoint) PutTimer(t Timer) error {
+	return c.set(c.keyOf(sectionTimers, uint64(t.Deadline), t.Name), nil)
+}
+
+// DeleteTimer deletes a timer.
+func (c *Checkpoint) DeleteTimer(t Timer) error {
+	return c.delete(c.keyOf(sectionTimers, uint64(t.Deadline), t.Name))
 }
 
 // PutPart stores a part of a body.
-func (c *Checkpoint) PutPart(id uint64, part, value []byte) error {
-	c.key = c.partKey(c.key[:0], id, part)
-	return c.set(c.key, value)
+func (c *Checkpoint) PutPart(b Body, part, value []byte) error {
+	return c.set(c.keyOf(b.Class.bodies(), b.ID, part), value)
 }
 
 // DeletePart deletes a part of a body.
-func (c *Checkpoint) DeletePart(id uint64, part []byte) error {
-	c.key = c.partKey(c.key[:0], id, part)
-	return c.delete(c.key)
+func (c *Checkpoint) DeletePart(b Body, part []byte) error {
+	return c.delete(c.keyOf(b.Class.bodies(), b.ID, part))
 }
 
 // DeleteParts deletes what earlier checkpoints put from one part up to another.
 // It may come ahead of parts that sort before it.
-func (c *Checkpoint) DeleteParts(id uint64, from, to []byte) error {
-	return c.deleteRange(c.partKey(nil, id, from), c.partKey(nil, id, to))
+func (c *Checkpoint) DeleteParts(b Body, from, to []byte) error {
+	return c.deleteRange(span{bytes.Clone(c.keyOf(b.Class.bodies(), b.ID, from)), bytes.Clone(c.keyOf(b.Class.bodies(), b.ID, to))})
 }
 
 // DeleteBody deletes every part of a body of about the given size.
-func (c *Checkpoint) DeleteBody(id, size uint64) error {
+func (c *Checkpoint) DeleteBody(b Body, size uint64) error {
 	if size >= largeBody {
 		size *= largeWeight
 	}
 	c.Freed(size)
-	return c.deleteRange(c.partKey(nil, id, nil), c.partKey(nil, id+1, nil))
+	return c.deleteRange(c.Space().body(b))
 }
 
 // Freed tells of about so many bytes of keys and parts that are deleted, or that values have shrunk by.
 func (c *Checkpoint) Freed(size uint64) { c.store.dead[c.db] += size }
-
-func (c *Checkpoint) set(key, value []byte) error {
-	if err := c.tableFor(key); err != nil {
-		return err
-	}
-	c.size += uint64(len(key) + len(value))
-	return c.table.Set(key, value)
-}
-
-func (c *Checkpoint) delete(key []byte) error {
-	if err := c.tableFor(key); err != nil {
-		return err
-	}
-	return c.table.Delete(key)
-}
-
-func (c *Checkpoint) deleteRange(start, end []byte) error {
-	if err := c.enterSection(start); err != nil {
-		return err
-	}
-	c.fence = end
-	return c.table.DeleteRange(start, end)
-}
-
-// tableFor ends a file that is large enough, if the next can start at key.
-func (c *Checkpoint) tableFor(key []byte) error {
-	if c.table != nil && c.table.Raw().EstimatedSize() >= c.store.tableSize && bytes.Compare(key, c.fence) >= 0 {
-		if err := c.endTable(); err != nil {
-			return err
-		}
-	}
-	return c.enterSection(key)
-}
-
-func (c *Checkpoint) enterSection(key []byte) error {
-	section := key[:min(len(key), sectionSize)]
-	if c.table != nil && bytes.Equal(section, c.section) {
-		return nil
-	}
-	if err := c.endTable(); err != nil {
-		return err
-	}
-	c.section = append(c.section[:0], section...)
-	opts := c.store.opts
-	path := c.store.incomingPath(len(c.paths))
-	file, err := opts.FS.Create(path, vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return err
-	}
-	// Syncing as it goes keeps one large sync from stalling the log's.
-	file = vfs.NewSyncingFile(file, vfs.SyncingFileOptions{BytesPerSync: opts.BytesPerSync})
-	c.paths, c.fence = append(c.paths, path), nil
-	c.table = sstable.NewWriter(objstorageprovider.NewFileWritable(file), opts.MakeWriterOptions(0, c.store.db.TableFormat()))
-	return nil
-}
-
-// endTable syncs and closes the open file, if there is one.
-func (c *Checkpoint) endTable() error {
-	table := c.table
-	if c.table = nil; table == nil {
-		return nil
-	}
-	return table.Close()
-}

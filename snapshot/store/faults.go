@@ -32,10 +32,14 @@ func (l pebbleLogger) Fatalf(format string, args ...any) {
 const retryPause = 100 * time.Millisecond
 
 // listen takes what goes wrong in Pebble's background jobs.
-func (s *Store) listen() {
-	// By default damage is fatal, but memory has the only sound copy.
+func (s *Store) listen(onlyCopy bool) {
+	advice := "so the next start may fail: take a backup now, and restore it"
+	if onlyCopy {
+		advice = "so some keys cannot be read: see docs/recovery.md"
+	}
+	// By default damage is fatal, but the other keys can still be served.
 	s.opts.EventListener.DataCorruption = func(info pebble.DataCorruptionInfo) {
-		s.damage.Store(new(fmt.Errorf("%s is damaged, so the next start may fail: take a backup now, and restore it (%w)", info.Path, info.Details)))
+		s.damage.Store(new(fmt.Errorf("%s is damaged, %s (%w)", info.Path, advice, info.Details)))
 	}
 	// Pebble repeats some jobs at once, however often they fail.
 	s.opts.EventListener.BackgroundError = func(err error) {

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 // ErrMalformed is the error of entries that no checkpoint could have written.
@@ -16,8 +18,8 @@ var ErrMalformed = errors.New("checkpoint entries do not fit together")
 // everything takes in every key that a checkpoint writes.
 var everything = span{[]byte{0}, []byte{0xff}}
 
-// Loader takes a checkpoint, in the order in which [Checkpoint] does. It must
-// copy the bytes that it keeps.
+// Loader takes a checkpoint: for each database and class the keys, and then the parts
+// of their bodies, in order. It must copy the bytes that it keeps.
 type Loader interface {
 	Mark(Mark)
 	Key(db int, k Key) error
@@ -32,6 +34,7 @@ type stopped struct {
 	opts      *pebble.Options
 	dir       string
 	salvaging bool
+	kept      bool // db is to stay open
 }
 
 // Load reads the last checkpoint without changing the store. With no store, or
@@ -39,6 +42,37 @@ type stopped struct {
 func Load(o Options, loader Loader) error {
 	return readStopped(o, false, func(s *stopped) error { return s.load(&reader{loader: loader}) })
 }
+
+// Attach is [Load] for only the mark and the Filters. The store that it returns
+// has the Exact keys for readers, and has changed no file.
+func Attach(o Options, loader Loader) (*Store, error) {
+	s, r := New(o, Mark{}), &reader{loader: loader}
+	o.FS = Lockless{o.FS} // It stays open beside the one that writes.
+	return s, readStopped(o, false, func(from *stopped) error {
+		// Whatever else comes before the spaces shows as malformed, and so does a space with no mark.
+		err := each(from.db, span{end: []byte{prefixSpace}}, r.read)
+		if err == nil && r.mark == nil {
+			err = each(from.db, span{}, r.read)
+		}
+		for db := 0; db < Databases && err == nil && r.mark != nil; db++ {
+			in := r.mark.Space(db)
+			s.mark, err = *r.mark, each(from.db, span{in.appendSection(nil, 0), in.appendSection(nil, sectionFilterBodies+1)}, r.read)
+		}
+		if err == nil {
+			err = loader.Finish()
+		}
+		if from.kept = err == nil; from.kept {
+			s.readFrom(&handle{db: from.db})
+		}
+		return err
+	})
+}
+
+// Lockless keeps Pebble from writing its lock file, which it does even to read.
+type Lockless struct{ vfs.FS }
+
+// Lock does nothing.
+func (Lockless) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }
 
 // Verify checks every checksum of the store's tables, without changing it.
 func Verify(o Options) error {
@@ -68,7 +102,9 @@ func readStopped(o Options, salvaging bool, read func(*stopped) error) (err erro
 		if err = checkVisible(s.db); err == nil {
 			err = read(s)
 		}
-		err = errors.Join(err, s.db.Close())
+		if !s.kept {
+			err = errors.Join(err, s.db.Close())
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w; nothing was changed, see docs/recovery.md", o.Dir, describe(s.opts, err))
@@ -114,6 +150,7 @@ type reader struct {
 	holes    []hole
 	guessing bool // the mark is in a hole, so its generations come from the keys
 	lost     func(db int, name []byte)
+	named    [Databases]int64 // the keys whose names have been read
 }
 
 func (r *reader) hides(keys span) bool {
@@ -135,18 +172,24 @@ func (r *reader) read(key, value []byte) error {
 		be.Uint64(key[2:]) != r.mark.Generations[key[1]] {
 		return ErrMalformed
 	}
-	number, rest := be.Uint64(key[sectionSize:]), key[sectionSize+8:]
+	number, rest := cutKey(key)
+	db, class := int(key[1]), Exact
 	switch key[sectionSize-1] {
+	case sectionFilterNames:
+		class = Filters
+		fallthrough
 	case sectionNames:
-		if k := (Key{Hash: number, Name: rest}); k.parseValue(value) && k.Body < r.mark.NextID {
-			if r.holes != nil && k.Body != 0 && r.hides(r.body(int(key[1]), k.Body)) {
-				r.lost(int(key[1]), k.Name)
+		if k := (Key{Class: class, Hash: number, Name: rest}); k.parseValue(value) && k.Body < r.mark.NextID {
+			if r.named[db]++; r.holes != nil && k.Body != 0 && r.hides(r.mark.Space(db).body(Body{class, k.Body})) {
+				r.lost(db, k.Name)
 				return nil
 			}
-			return r.loader.Key(int(key[1]), k)
+			return r.loader.Key(db, k)
 		}
-	case sectionBodies:
+	case sectionFilterBodies, sectionBodies:
 		return r.loader.Part(number, rest, value)
+	case sectionTimers: // They repeat what the keys say.
+		return nil
 	}
 	return ErrMalformed
 }

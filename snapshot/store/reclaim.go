@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -58,6 +59,11 @@ func (s *Store) Reclaim(need Need) (more bool) {
 	if s.db == nil || started.Before(s.retryAt) {
 		return false
 	}
+	select {
+	case <-s.alone:
+	default:
+		return false
+	}
 	err := s.plan(need)
 	if err == nil && len(s.pending) > 0 {
 		err = s.step()
@@ -87,7 +93,7 @@ func (s *Store) plan(need Need) error {
 			continue
 		}
 		whole := span{appendSpace(nil, db, generation), appendSpace(nil, db, generation+1)}
-		size, err := s.db.EstimateDiskUsage(whole.start, whole.end)
+		size, err := s.diskUsage(whole)
 		if err != nil {
 			return err
 		}
@@ -98,10 +104,19 @@ func (s *Store) plan(need Need) error {
 	return nil
 }
 
+// diskUsage does without DB.EstimateDiskUsage, which races with the picking of compactions.
+func (s *Store) diskUsage(keys span) (size uint64, err error) {
+	levels, err := s.db.SSTables(pebble.WithKeyRangeFilter(keys.start, keys.end), pebble.WithApproximateSpanBytes())
+	for _, table := range slices.Concat(levels...) {
+		size += table.ApproximateSpanBytes
+	}
+	return size, err
+}
+
 // step compacts what is left of a span if that is little, which also frees the tables that it only shares.
 func (s *Store) step() error {
 	keys := &s.pending[0]
-	size, err := s.db.EstimateDiskUsage(keys.start, keys.end)
+	size, err := s.diskUsage(*keys)
 	if err != nil {
 		return err
 	}

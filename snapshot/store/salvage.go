@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"math"
+	"slices"
 )
 
 // Holes is what damage hides of a checkpoint.
@@ -45,30 +46,34 @@ func (r *reader) guessGeneration(key []byte) {
 	}
 }
 
-func (r *reader) body(db int, id uint64) span {
-	return span{r.mark.appendKey(nil, db, sectionBodies, id, nil), r.mark.appendKey(nil, db, sectionBodies, id+1, nil)}
-}
-
 // HideMark reports whether the checkpoint's position is lost.
 func (h *Holes) HideMark() bool { return h.reader.guessing }
 
 // HideName reports whether the checkpoint may hold a key that the loader was not told of.
 func (h *Holes) HideName(db int, hash uint64, name []byte) bool {
-	if h.reader.mark == nil || h.reader.holes == nil {
-		return false
-	}
-	key := h.reader.mark.appendKey(nil, db, sectionNames, hash, name)
-	return h.reader.hides(span{key, after(key)})
+	return h.HiddenShare(db) > 0 && h.reader.hidesNames(db, hash, hash, name)
 }
 
-// HiddenShare is about what part of a database's names are hidden, from 0 to 1.
-// It is 0 only if none are.
+func (r *reader) hidesNames(db int, from, to uint64, name []byte) bool {
+	in := r.mark.Space(db)
+	return slices.ContainsFunc([]Class{Filters, Exact}, func(c Class) bool {
+		return r.hides(span{in.appendKey(nil, c.names(), from, name), after(in.appendKey(nil, c.names(), to, name))})
+	})
+}
+
+// HiddenShare is what part of a database's names are hidden, from 0 to 1. It is 0 only if
+// none are, and a rough guess if the mark is hidden too.
 func (h *Holes) HiddenShare(db int) float64 {
 	const sliceBits = 12
-	hidden := 0
-	for i := uint64(0); i < 1<<sliceBits && h.reader.mark != nil && h.reader.holes != nil; i++ {
-		start := i << (64 - sliceBits)
-		if h.reader.hides(span{h.reader.mark.appendKey(nil, db, sectionNames, start, nil), h.reader.mark.appendKey(nil, db, sectionNames, start|math.MaxUint64>>sliceBits, nil)}) {
+	r, hidden := h.reader, 0
+	if r.mark == nil || r.holes == nil {
+		return 0
+	}
+	if keys := r.mark.Census[db].Keys; !r.guessing {
+		return float64(max(0, keys-r.named[db])) / float64(max(1, keys))
+	}
+	for i := range uint64(1 << sliceBits) {
+		if start := i << (64 - sliceBits); r.hidesNames(db, start, start|math.MaxUint64>>sliceBits, nil) {
 			hidden++
 		}
 	}

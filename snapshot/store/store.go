@@ -11,10 +11,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/go-hclog"
 )
@@ -22,7 +24,10 @@ import (
 const (
 	formatVersion = 1
 	pebbleFormat  = pebble.FormatTableFormatV6
-	maxOpenFiles  = 128
+	// blockSize is what one read of a key takes from the disk.
+	blockSize = 4 << 10
+	// bloomBits for each key spare most reads of a table that does not have it.
+	bloomBits = 10
 )
 
 // Options says where a store is.
@@ -32,20 +37,29 @@ type Options struct {
 	Logger hclog.Logger
 	// MinFree is the disk space that is kept free for the store to work in.
 	MinFree uint64
+	// CacheBytes is 0 unless keys are read while the store is open.
+	CacheBytes    uint64
+	MaxOpenTables int
 	// OnFatal is called, on any goroutine, when Pebble cannot go on. It must not
 	// return; if it does, or is nil, the goroutine panics.
 	OnFatal func(error)
 }
 
-// Store writes checkpoints, one at a time.
+// Store writes checkpoints, one at a time, while any number of readers read.
 type Store struct {
-	db        *pebble.DB // nil until it is open
+	db        *pebble.DB // nil until it is open for writing
 	opts      *pebble.Options
 	scheduler *scheduler
 	dir       string
 	tableSize uint64
 	minFree   uint64
 	damage    atomic.Pointer[error] // that a compaction has met
+
+	// reading guards readable, which may be open only for reading until db is.
+	reading  sync.RWMutex
+	readable *handle
+	// alone is closed once db is the only handle. Until then no table may be deleted.
+	alone chan struct{}
 
 	mark Mark // of the last checkpoint that is known to have committed
 	garbage
@@ -58,12 +72,15 @@ func (o Options) tableSize() uint64 { return min(max(o.MinFree/16, 64<<10), 32<<
 func (o Options) pebble() *pebble.Options {
 	opts := &pebble.Options{
 		FS: &carefulFS{o.FS, pebbleLogger{o}}, Logger: pebbleLogger{o},
-		DisableWAL: true, FormatMajorVersion: pebbleFormat, MaxOpenFiles: maxOpenFiles,
+		DisableWAL: true, FormatMajorVersion: pebbleFormat, MaxOpenFiles: o.MaxOpenTables, CacheSize: int64(o.CacheBytes),
 		// With a small top level, small checkpoints merge with each other and
 		// not with the bulk of the data.
 		LBaseMaxBytes: 1 << 20,
 	}
-	opts.Levels[0].BlockSize = 64 << 10
+	if o.CacheBytes > 0 { // Checkpoints come often, and should pass through few levels.
+		opts.LBaseMaxBytes = int64(min(o.CacheBytes, 16*o.tableSize()))
+	}
+	opts.Levels[0].BlockSize, opts.Levels[0].FilterPolicy = blockSize, bloom.FilterPolicy(bloomBits)
 	opts.EnsureDefaults()
 	for i, size := range opts.TargetFileSizes {
 		opts.TargetFileSizes[i] = min(size, int64(o.tableSize()))
@@ -74,7 +91,7 @@ func (o Options) pebble() *pebble.Options {
 // New returns the store whose mark [Load] gave, or an empty one. It touches no file.
 func New(o Options, loaded Mark) *Store {
 	s := &Store{opts: o.pebble(), dir: o.Dir, tableSize: o.tableSize(), minFree: o.MinFree, mark: loaded, garbage: garbage{patience: compactionWait}}
-	s.listen()
+	s.listen(o.CacheBytes > 0)
 	return s
 }
 
@@ -86,12 +103,12 @@ func (s *Store) Open() error {
 	}
 	var db *pebble.DB
 	err := errors.Join(s.probe(), s.opts.FS.RemoveAll(s.incomingDir()))
-	s.scheduler = newScheduler()
+	s.scheduler, s.alone = newScheduler(), make(chan struct{})
 	if s.opts.Experimental.CompactionScheduler = s.scheduler; err == nil {
 		db, err = pebble.Open(s.dir, s.opts)
 	}
 	if err == nil {
-		go s.scheduler.run()
+		go s.scheduler.run(s.alone)
 		if err = s.checkUnchanged(db); err != nil {
 			err = errors.Join(err, db.Close())
 		}
@@ -100,6 +117,14 @@ func (s *Store) Open() error {
 		return fmt.Errorf("%s: %w", s.dir, err)
 	}
 	s.db = db
+	if stopped := s.readFrom(&handle{db: db}); stopped == nil {
+		close(s.alone)
+	} else {
+		go func() {
+			_ = stopped.close() // It has written nothing.
+			close(s.alone)
+		}()
+	}
 	return nil
 }
 
@@ -150,14 +175,15 @@ func (s *Store) incomingPath(n int) string {
 	return s.opts.FS.PathJoin(s.incomingDir(), fmt.Sprintf("%d.sst", n))
 }
 
-// Close waits for Pebble's running compactions.
+// Close waits for readers, and for Pebble's running compactions.
 func (s *Store) Close() error {
 	if s.db == nil {
-		return nil
+		return s.readFrom(nil).close()
 	}
+	<-s.alone
 	if s.scheduler.Unregister(); s.compaction != nil {
 		s.compaction.cancel()
 		<-s.compaction.ended //nolint:errcheck // At worst, some space has not come back.
 	}
-	return s.db.Close()
+	return s.readFrom(nil).close()
 }

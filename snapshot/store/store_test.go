@@ -45,7 +45,7 @@ func TestCheckpointOfManyFilesLoadsWhole(t *testing.T) {
 	s.tableSize = 1
 	put := func(c *Checkpoint, id uint64, value string, parts ...string) {
 		for _, part := range parts {
-			noError(t, c.PutPart(id, []byte(part), []byte(value)))
+			noError(t, c.PutPart(Body{ID: id}, []byte(part), []byte(value)))
 		}
 	}
 	mark := Mark{Position: 1, NextID: 100, Seed: 7}
@@ -63,10 +63,10 @@ func TestCheckpointOfManyFilesLoadsWhole(t *testing.T) {
 		switch db {
 		case 1:
 			noError(t, c.Put(Key{Hash: 2, Name: []byte("gone")}))
-			noError(t, c.DeleteParts(10, []byte("b"), []byte("e")))
+			noError(t, c.DeleteParts(Body{ID: 10}, []byte("b"), []byte("e")))
 			put(c, 10, "new", "a", "b", "d")
-			noError(t, c.DeletePart(10, []byte("f")))
-			noError(t, c.DeleteBody(11, largeBody))
+			noError(t, c.DeletePart(Body{ID: 10}, []byte("f")))
+			noError(t, c.DeleteBody(Body{ID: 11}, largeBody))
 		case 2:
 			noError(t, c.Put(Key{Hash: 3, Name: []byte("fresh"), Kind: 3, Deadline: 1 << 40, Small: []byte("v")}))
 		}

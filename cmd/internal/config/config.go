@@ -55,6 +55,10 @@ func (c *Config) Flags() *pflag.FlagSet {
 	flags.StringVar(&e.Dir, "data-dir", "", "`DIR` to keep the data in; without one, nothing is stored")
 	declare(flags, &e.Durability, "durability", "MODE", "strict",
 		"strict: a reply survives power loss; everysec: it survives kill -9", parseDurability)
+	declare(flags, &e.Storage, "storage", "MODE", engine.Memory.String(),
+		"memory: every key is in RAM; hybrid: strings, hashes and sets are on disk, behind a cache", parseStorage)
+	declare(flags, &e.CacheBytes, "cache-bytes", "SIZE", sizeText(engine.DefaultCacheBytes),
+		"size of that cache", sizeBetween[uint64](smallestSize, filters.MaxBytes))
 	declare(flags, &e.CheckpointWALBytes, "checkpoint-wal-bytes", "SIZE", sizeText(engine.DefaultCheckpointWALBytes),
 		"log growth that starts a checkpoint", sizeBetween[uint64](smallestSize, filters.MaxBytes))
 	declare(flags, &e.CheckpointInterval, "checkpoint-interval", "DURATION", intervalText(engine.DefaultCheckpointInterval),

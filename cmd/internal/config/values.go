@@ -89,6 +89,15 @@ func parseDurability(text string) (engine.Durability, error) {
 	return 0, errors.New("want strict or everysec")
 }
 
+func parseStorage(text string) (engine.Storage, error) {
+	for _, storage := range []engine.Storage{engine.Memory, engine.Hybrid} {
+		if text == storage.String() {
+			return storage, nil
+		}
+	}
+	return 0, errors.New("want memory or hybrid")
+}
+
 func intervalText(interval time.Duration) string {
 	return strings.Replace(interval.String(), "m0s", "m", 1)
 }

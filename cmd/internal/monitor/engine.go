@@ -27,6 +27,17 @@ func (m *Monitor) Watch(db *engine.Engine) {
 	m.gauge("ffkv_checkpoint_duration_seconds", "Time that the last checkpoint took.", func() float64 { return db.CheckpointStatus().Took.Seconds() })
 	m.gauge("ffkv_checkpoint_age_seconds", "Time since a checkpoint succeeded or found nothing to write, or else since the start.",
 		func() float64 { return time.Since(db.CheckpointStatus().Last).Seconds() })
+	if db.Options().Storage == engine.Hybrid {
+		m.watchStorage(db.StorageStatus)
+	}
+}
+
+func (m *Monitor) watchStorage(status func() engine.StorageStatus) {
+	m.gauge("ffkv_store_bytes", "Disk space of the checkpoint store.", func() float64 { return float64(status().DiskBytes) })
+	m.gauge("ffkv_changed_bytes", "Memory of the exact data that no checkpoint has.", func() float64 { return float64(status().ChangedBytes) })
+	m.gauge("ffkv_cache_bytes", "Memory of the cache.", func() float64 { return float64(status().CacheBytes) })
+	m.counter("ffkv_cache_hits_total", "Blocks that were found in the cache.", func() uint64 { return uint64(status().CacheHits) })
+	m.counter("ffkv_cache_misses_total", "Blocks that were read from a file.", func() uint64 { return uint64(status().CacheMisses) })
 }
 
 // WatchTLS adds the metric of the certificate that is in use.

@@ -209,17 +209,47 @@ func (t *Table[V]) resize(depth uint8) {
 	t.directory, t.depth = directory, depth
 }
 
+// Cursor goes through a table in order. The table must not change meanwhile.
+type Cursor[V Named] struct {
+	table *Table[V]
+	rest  []slot[V] // of a leaf
+	next  uint64    // where the next leaf starts
+	more  bool
+}
+
+// Seek returns a cursor at the first value from a hash on.
+func (t *Table[V]) Seek(hash uint64) Cursor[V] {
+	return Cursor[V]{table: t, next: hash, more: t.len > 0}
+}
+
+// Peek returns the value at the cursor, unless that is at the end.
+func (c *Cursor[V]) Peek() (hash uint64, value V, found bool) {
+	if len(c.rest) == 0 && !c.nextLeaf() {
+		return 0, value, false
+	}
+	return c.rest[0].hash, c.rest[0].value, true
+}
+
+// Skip moves past the value that Peek has found.
+func (c *Cursor[V]) Skip() { c.rest = c.rest[1:] }
+
+func (c *Cursor[V]) nextLeaf() (found bool) {
+	for c.rest = nil; len(c.rest) == 0 && c.more; c.more = c.next != 0 {
+		l := c.table.leafOf(c.next)
+		c.rest, c.next = l.slots[l.seek(c.next):], (c.next|^uint64(0)>>l.depth)+1
+	}
+	return len(c.rest) > 0
+}
+
 // From yields the values in order, from a hash on. The table must not change meanwhile.
 func (t *Table[V]) From(hash uint64) iter.Seq2[uint64, V] {
 	return func(yield func(uint64, V) bool) {
-		for more := t.len > 0; more; more = hash != 0 {
-			l := t.leafOf(hash)
-			for _, s := range l.slots[l.seek(hash):] {
+		for c := t.Seek(hash); c.nextLeaf(); {
+			for _, s := range c.rest {
 				if !yield(s.hash, s.value) {
 					return
 				}
 			}
-			hash = (hash | ^uint64(0)>>l.depth) + 1
 		}
 	}
 }

@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/ffkv/ffkv/snapshot/store"
+)
+
+// sampleSurplus is how many more members a random pick chooses among. It evens out the gaps between hashes.
+const sampleSurplus = 32
+
+// fieldsView reads a storedFields, with no lock. It is also its delta.
+type fieldsView struct {
+	source
+	seed    hashSeed
+	count   int
+	layers  []*fieldLayer // oldest first
+	home    home
+	origins []home
+}
+
+// homeIn finds the fields that the layers lie on. A checkpoint has each body whose id had been given at its cut.
+func (v *fieldsView) homeIn(r *store.Reader) (home, error) {
+	if v.origins == nil {
+		return v.home, nil
+	}
+	mark, err := r.Mark()
+	in := v.home
+	for i := 0; i < len(v.origins) && in.id >= mark.NextID; i++ {
+		in = v.origins[i]
+	}
+	return in, err
+}
+
+func (v *fieldsView) changed(hash uint64, name []byte) (change fieldChange, found bool) {
+	for i := len(v.layers) - 1; i >= 0 && !found; i-- {
+		change, found = v.layers[i].Get(hash, name)
+	}
+	return change, found
+}
+
+// lookUp visits the value of every step-th name. The bytes are valid during the visit.
+func (v *fieldsView) lookUp(names [][]byte, step int, visit func(value []byte, found bool)) {
+	next := 0
+	// visitChanged stops at a name that only the store can answer for.
+	visitChanged := func() (hash uint64) {
+		for ; next < len(names); next += step {
+			hash = v.seed.hash(names[next])
+			change, found := v.changed(hash, names[next])
+			if !found {
+				break
+			}
+			_, value := change.split()
+			visit(value, !change.removed)
+		}
+		return hash
+	}
+	hash := visitChanged()
+	if next >= len(names) {
+		return
+	}
+	v.read(func(r *store.Reader) error {
+		in, err := v.homeIn(r)
+		for part := make([]byte, 0, 64); next < len(names) && err == nil; hash = visitChanged() {
+			var value []byte
+			var found bool
+			part = appendFieldPart(part[:0], hash, names[next])
+			if value, found, err = r.Part(in.Space, in.id, part); err == nil {
+				visit(value, found)
+			}
+			next += step
+		}
+		return err
+	})
+}
+
+func (v *fieldsView) get(name []byte) (value []byte, found bool) {
+	v.lookUp([][]byte{name}, 1, func(stored []byte, there bool) {
+		v.borrow(len(stored))
+		value, found = bytes.Clone(stored), there
+	})
+	return value, found
+}
+
+func (v *fieldsView) over(stream fieldStream, from uint64) fieldStream {
+	for _, layer := range v.layers {
+		stream = overlaid(stream, &layer.Table, from)
+	}
+	return stream
+}
+
+// page is [ordered.Table.Page]. The bytes are valid during the visit.
+func (v *fieldsView) page(from uint64, count int, visit fieldVisitor) (next uint64) {
+	v.read(func(r *store.Reader) error {
+		in, err := v.homeIn(r)
+		if err != nil {
+			return err
+		}
+		last := from
+		return v.over(streamStored(r, in, from), from)(func(f streamedField) bool {
+			switch {
+			case f.removed:
+			case count <= 0 && f.hash != last:
+				next = f.hash
+			default:
+				visit(f.name, f.value)
+				last, count = f.hash, count-1
+			}
+			return next == 0
+		})
+	})
+	return next
+}
+
+// keptPage gives bytes that the visitor may keep.
+func (v *fieldsView) keptPage(from uint64, count int, visit fieldVisitor) (next uint64) {
+	return v.page(from, count, func(name, value []byte) {
+		v.borrow(len(name) + len(value))
+		both := slices.Concat(name, value)
+		visit(both[:len(name):len(name)], both[len(name):])
+	})
+}
+
+// sample returns so many random names, which are fewer than there are.
+func (v *fieldsView) sample(count int) (names [][]byte) {
+	wanted := min(count+sampleSurplus, v.count)
+	keep := func(name, _ []byte) {
+		if len(names) < wanted {
+			names = append(names, name)
+		}
+	}
+	if v.keptPage(rand.Uint64(), wanted, keep); len(names) < wanted {
+		v.keptPage(0, wanted-len(names), keep)
+	}
+	rand.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
+	return names[:min(count, len(names))]
+}
+
+func (v *fieldsView) write(out *store.Checkpoint, to store.Body) error {
+	if v.origins == nil {
+		return writeFields(out, to, v.over(noFields, 0))
+	}
+	return out.Read(func(r *store.Reader) error {
+		in, err := v.homeIn(r)
+		if err != nil {
+			return err
+		}
+		if in.id == to.ID { // A checkpoint that was thought to have failed has made the copy.
+			return writeFields(out, to, v.over(noFields, 0))
+		}
+		return writeFields(out, to, v.over(streamStored(r, in, 0), 0))
+	})
+}
+
+// finish has nothing to do: the layers stay until the body settles.
+func (*fieldsView) finish(bool) {}

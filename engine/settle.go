@@ -1,0 +1,66 @@
+package engine
+
+// settle has hybrid storage let go of what a checkpoint has committed.
+func (e *Engine) settle(c *cut) {
+	// The new version comes first, so that whoever misses a key in memory looks for it there.
+	e.tier.version.Store(&storeVersion{Mark: c.mark, number: c.epoch})
+	tx := &Tx{engine: e, admission: admission{governed: true}}
+	rest := c.spaces
+	for i := range e.shards {
+		tx.withLocked(i, i+1, func() {
+			shard := tx.shard(i)
+			shard.settled = c.epoch
+			for db, s := range shard.spaces {
+				if len(rest[db]) > 0 && rest[db][0].shard == shard {
+					if rest[db][0].space == s {
+						tx.evict(s, rest[db][0].changes, c.epoch)
+					}
+					rest[db][0].changes, rest[db] = changes{}, rest[db][1:]
+				}
+				if s != nil {
+					tx.settleBodies(s)
+				}
+			}
+		})
+	}
+	e.tier.storing.Store(0)
+}
+
+// evict removes what has not changed again since an epoch ended.
+func (tx *Tx) evict(s *space, saved changes, epoch uint32) {
+	for _, o := range saved.objects {
+		if o.kind == None || o.kind.isFilter() || o.epoch != 0 {
+			continue
+		}
+		hash := tx.engine.seed.hash(o.name()) << shardBits
+		for _, view := range s.views {
+			view.preserve(hash, o)
+			view.forget(o)
+		}
+		if s.keys.Delete(hash, o.name()); o.deadline != Never {
+			s.timers.remove(int(o.timer))
+		}
+		o.kind = None
+		tx.weigh(s, o)
+	}
+	for _, g := range saved.names {
+		hash := tx.engine.seed.hash(g.name) << shardBits
+		if latest, found := s.gone.Get(hash, g.name); found && latest.epoch <= epoch {
+			s.gone.Delete(hash, g.name)
+		}
+	}
+}
+
+// settleBodies leaves the bodies that have changed again, or moved, with only that.
+func (tx *Tx) settleBodies(s *space) {
+	for _, o := range s.changes.objects {
+		if o.body == nil || o.kind.isFilter() || !o.body.identity().stored {
+			continue
+		}
+		for _, view := range s.views {
+			view.preserve(tx.engine.seed.hash(o.name())<<shardBits, o)
+		}
+		o.body = o.body.settle()
+		tx.weigh(s, o)
+	}
+}
