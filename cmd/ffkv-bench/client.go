@@ -85,20 +85,30 @@ func (w workload) drive(address string, items int) (int, time.Duration, error) {
 		}
 		clients[i], checkers[i] = c, c.checker
 	}
+	exchanges := make([]func(int) error, len(clients))
+	for i, c := range clients {
+		exchanges[i] = c.exchange
+	}
+	sent, took, err := share(items, w.shape.items(), exchanges)
+	return sent, took, cmp.Or(err, w.dataType.judge(w, checkers))
+}
+
+// share has each exchange take so many items at a time, from a number on, until too few are left.
+func share(items, size int, exchanges []func(first int) error) (sent int, took time.Duration, err error) {
 	var taken atomic.Int64
 	var running sync.WaitGroup
-	errs, started := make([]error, len(clients)), time.Now()
-	for i, c := range clients {
+	errs, started := make([]error, len(exchanges)), time.Now()
+	for i, exchange := range exchanges {
 		running.Go(func() {
-			for size := len(c.numbers); errs[i] == nil; {
+			for errs[i] == nil {
 				end := int(taken.Add(int64(size)))
 				if end > items {
 					return
 				}
-				errs[i] = c.exchange(end - size)
+				errs[i] = exchange(end - size)
 			}
 		})
 	}
 	running.Wait()
-	return items - items%w.shape.items(), time.Since(started), cmp.Or(errors.Join(errs...), w.dataType.judge(w, checkers))
+	return items - items%size, time.Since(started), errors.Join(errs...)
 }

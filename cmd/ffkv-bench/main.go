@@ -1,5 +1,5 @@
-// Command ffkv-bench measures ffkv, beside Redis with RedisBloom if it is told
-// where they are. It starts each server itself, on loopback.
+// Command ffkv-bench measures ffkv, beside Redis with RedisBloom or beside Kvrocks
+// if it is told where they are. It starts each server itself, on loopback.
 package main
 
 import (
@@ -16,9 +16,10 @@ import (
 	"github.com/spf13/pflag"
 )
 
-const usage = `Usage: ffkv-bench [speed | accuracy | memory | chart] [OPTION...]
+const usage = `Usage: ffkv-bench [speed | hybrid | accuracy | memory | chart] [OPTION...]
 
   speed      items a second and CPU time, for each way to send items (the default)
+  hybrid     the same for hybrid storage, over data that is larger than its cache
   accuracy   false positives against the ceiling and the STATS estimate
   memory     bits an item and false positives of common filters
   chart      false positives against fill and growth, as an SVG file
@@ -38,7 +39,9 @@ func main() {
 	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
 		name, args = args[0], args[1:]
 	}
-	b := map[string]benchmark{"speed": new(speedRun), "accuracy": new(accuracyRun), "memory": new(memoryRun), "chart": new(chartRun)}[name]
+	b := map[string]benchmark{
+		"speed": new(speedRun), "hybrid": new(hybridRun), "accuracy": new(accuracyRun), "memory": new(memoryRun), "chart": new(chartRun),
+	}[name]
 	if b == nil {
 		fail(2, fmt.Errorf("unknown benchmark %q (see --help)", name))
 	}
@@ -66,10 +69,14 @@ func selectRows[Row fmt.Stringer](rows []Row, pattern string) ([]Row, error) {
 	if err != nil {
 		return nil, err
 	}
-	if rows = slices.DeleteFunc(rows, func(row Row) bool { return !selected.MatchString(row.String()) }); len(rows) == 0 {
+	if rows = matching(rows, selected); len(rows) == 0 {
 		return nil, fmt.Errorf("no row matches %q", pattern)
 	}
 	return rows, nil
+}
+
+func matching[Row fmt.Stringer](rows []Row, selected *regexp.Regexp) []Row {
+	return slices.DeleteFunc(rows, func(row Row) bool { return !selected.MatchString(row.String()) })
 }
 
 func fail(status int, err error) {

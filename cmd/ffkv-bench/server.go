@@ -19,7 +19,7 @@ import (
 
 const (
 	host      = "127.0.0.1"
-	startTime = 10 * time.Second
+	startTime = time.Minute
 )
 
 // durability is ffkv's name for a mode.
@@ -37,9 +37,9 @@ type product struct {
 	args       func(port, dir string, d durability) []string
 }
 
-func ffkvProduct(path string) product {
+func ffkvProduct(path string, more ...string) product {
 	return product{"ffkv", path, func(port, dir string, d durability) []string {
-		args := []string{"--bind", net.JoinHostPort(host, port), "--max-filter-bytes", "128GiB"}
+		args := append([]string{"--bind", net.JoinHostPort(host, port), "--max-filter-bytes", "128GiB"}, more...)
 		if d == volatile {
 			return args
 		}
@@ -67,19 +67,39 @@ func (p product) start(ctx context.Context, parent string, d durability) (*serve
 	if s.dir, err = os.MkdirTemp(parent, "ffkv-bench"); err != nil {
 		return nil, err
 	}
-	s.process = exec.CommandContext(ctx, p.path, p.args(port, s.dir, d)...)
-	s.process.Stdout, s.process.Stderr = &s.log, &s.log
-	if err := s.process.Start(); err != nil {
+	if err := s.launch(exec.CommandContext(ctx, p.path, p.args(port, s.dir, d)...)); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(s.dir))
 	}
-	for deadline := time.Now().Add(startTime); ; time.Sleep(10 * time.Millisecond) {
-		if err = s.do("PING"); err == nil {
-			return s, nil
+	return s, nil
+}
+
+// launch returns once the process answers.
+func (s *server) launch(process *exec.Cmd) error {
+	s.process, process.Stdout, process.Stderr = process, &s.log, &s.log
+	err := process.Start()
+	for deadline := time.Now().Add(startTime); err == nil; time.Sleep(10 * time.Millisecond) {
+		if err := s.do("PING"); err == nil {
+			break
+		} else if time.Now().After(deadline) {
+			s.end(os.Kill)
+			return fmt.Errorf("did not start: %w\n%s", err, s.log.Bytes())
 		}
-		if time.Now().After(deadline) {
-			err = errors.Join(err, s.stop())
-			return nil, fmt.Errorf("did not start: %w\n%s", err, s.log.Bytes())
-		}
+	}
+	return err
+}
+
+// restart returns how long the server took from its new start until it answered.
+func (s *server) restart(ctx context.Context, signal os.Signal) (time.Duration, error) {
+	s.end(signal)
+	started := time.Now()
+	err := s.launch(exec.CommandContext(ctx, s.process.Path, s.process.Args[1:]...))
+	return time.Since(started), err
+}
+
+func (s *server) end(signal os.Signal) {
+	if s.process.Process != nil {
+		_ = s.process.Process.Signal(signal) // It may have ended already.
+		_ = s.process.Wait()                 // This reports the signal.
 	}
 }
 
@@ -115,8 +135,29 @@ func (s *server) cpuSeconds() (seconds [2]float64, err error) {
 	return seconds, nil
 }
 
+// peakMemory is the most that the process has had resident. It needs Linux.
+func (s *server) peakMemory() (uint64, error) {
+	process, err := procfs.NewProc(s.process.Process.Pid)
+	if err != nil {
+		return 0, err
+	}
+	status, err := process.NewStatus()
+	return status.VmHWM, err
+}
+
+// awaitIdle is cpuSeconds, once the server has finished its work in the background.
+func (s *server) awaitIdle() (seconds [2]float64, err error) {
+	const interval, idleShare = 500 * time.Millisecond, 0.05
+	for last := -1.0; ; time.Sleep(interval) {
+		now, err := s.cpuSeconds()
+		if err != nil || now[0]-last < idleShare*interval.Seconds() {
+			return now, err
+		}
+		last = now[0]
+	}
+}
+
 func (s *server) stop() error {
-	_ = s.process.Process.Kill() // It may have ended already.
-	_ = s.process.Wait()         // This reports the kill.
+	s.end(os.Kill)
 	return os.RemoveAll(s.dir)
 }

@@ -34,30 +34,47 @@ func (r *speedRun) run(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
-	header, rule := "| workload | ffkv, M items/s | server / client CPU, ns/item |", "|---|--:|--:|"
+	peer := ""
 	if len(products) > 1 {
-		header, rule = header+" peer, M items/s | server / client CPU, ns/item | ratio | range |", rule+"--:|--:|--:|--:|"
+		peer = "peer"
 	}
-	fmt.Printf("%s\n%s\n", header, rule)
+	printHeader("ffkv", peer)
 	for _, w := range rows {
-		// The servers take turns, so that drift in the machine hits both.
-		results := make([][]result, len(products))
-		for range r.rounds {
-			for i, p := range products {
-				round, err := w.measure(ctx, p, o.dir, r.capacity)
-				if err != nil {
-					return fmt.Errorf("%s, %s: %w", p.name, w, err)
-				}
-				results[i] = append(results[i], round)
-			}
+		err := printRow(w.String(), r.rounds, len(products), func(i int) (result, error) { return w.measure(ctx, products[i], o.dir, r.capacity) })
+		if err != nil {
+			return err
 		}
-		fmt.Println(formatRow(w, results))
 	}
 	return nil
 }
 
-func formatRow(w workload, results [][]result) string {
-	row := fmt.Sprintf("| %s |", w)
+// printHeader starts a table of one server, or of two if the second has a name.
+func printHeader(first, second string) {
+	header, rule := "| workload | "+first+", M items/s | server / client CPU, ns/item |", "|---|--:|--:|"
+	if second != "" {
+		header, rule = header+" "+second+", M items/s | server / client CPU, ns/item | ratio | range |", rule+"--:|--:|--:|--:|"
+	}
+	fmt.Printf("%s\n%s\n", header, rule)
+}
+
+// printRow has the servers take turns, so that drift in the machine hits both.
+func printRow(name string, rounds, servers int, measure func(server int) (result, error)) error {
+	results := make([][]result, servers)
+	for range rounds {
+		for i := range results {
+			round, err := measure(i)
+			if err != nil {
+				return fmt.Errorf("%s, on %s: %w", name, []string{"the first server", "the second server"}[i], err)
+			}
+			results[i] = append(results[i], round)
+		}
+	}
+	fmt.Println(formatRow(name, results))
+	return nil
+}
+
+func formatRow(name string, results [][]result) string {
+	row := fmt.Sprintf("| %s |", name)
 	speed := func(r result) float64 { return r.itemsPerSecond }
 	server := func(r result) float64 { return r.serverCPU }
 	client := func(r result) float64 { return r.clientCPU }
