@@ -118,6 +118,27 @@ func TestDamageToEachFileGivesTheRightDataOrARefusal(t *testing.T) {
 	}
 }
 
+// A start does not read the exact data then, so the read that meets the damage names it.
+func TestDamageWithHybridStorageGivesTheRightDataOrAnError(t *testing.T) {
+	start, failedReads := damageStarts(t)["stopped"], 0
+	for file, data := range files(t, start.disk, dataDir+"/checkpoint") {
+		for i := 0; i < len(data) && strings.HasSuffix(file, ".sst"); i += stride() * (1 + len(data)/8) {
+			damaged, flipped := start.copy(), slices.Clone(data)
+			flipped[i] ^= 1
+			overwrite(t, damaged.disk, file, flipped)
+			l := &life{from: damaged, opts: Options{Storage: Hybrid}}
+			if _, err := l.live(); err != nil && !strings.Contains(err.Error(), path.Base(file)) {
+				t.Errorf("%s has a flip at %d: %v", file, i, err)
+			} else if err != nil && l.engine != nil {
+				failedReads++
+			}
+		}
+	}
+	if failedReads == 0 {
+		t.Error("no read met the damage")
+	}
+}
+
 func TestDirectoryThatHeldDataNeverStartsEmpty(t *testing.T) {
 	for name, start := range damageStarts(t) {
 		for _, lost := range []string{"wal", "checkpoint", "wal checkpoint", "wal/*", "checkpoint/*", "wal/* checkpoint/*", "wal ffkv-format-1", "wal checkpoint LOCK"} {

@@ -100,7 +100,7 @@ type Options struct {
 	// CacheBytes bounds the cache of Hybrid storage. A checkpoint starts when the changes
 	// since the last take a quarter as much, and writers wait when they take half.
 	CacheBytes uint64
-	// MaxOpenTables bounds the files of the checkpoint store that are open at once.
+	// MaxOpenTables bounds the files that Hybrid storage keeps open for lookups. Those in other files are slower.
 	MaxOpenTables int
 	// MaxFilterBytes bounds the arrays of one key. Filters that are already
 	// larger stay whole, and stop growing.

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 
 	"github.com/ffkv/ffkv/engine/memory"
 	"github.com/ffkv/ffkv/snapshot/store"
@@ -9,7 +11,7 @@ import (
 
 const (
 	// fewFetches are searched one by one.
-	fewFetches = 8
+	fewFetches = 2 * PrefetchKeys
 	// borrowStep is how much memory a Run asks for at a time, for what it reads.
 	borrowStep = 256 << 10
 )
@@ -22,6 +24,7 @@ type excursion struct {
 
 	fetches []fetch
 	index   map[fetchKey]int // of fetches, once they are many
+	ahead   int              // so many come from a prefetch, and outlast a Run
 
 	borrowed, lent int64 // bytes that it has read, and that the gauge has
 }
@@ -98,35 +101,63 @@ func (tx *Tx) lastFetch(key fetchKey) *fetch {
 
 // fetch reads those of some declared keys that it has to, and reports whether there were any.
 func (tx *Tx) fetch(db int, keys [][]byte) (read bool) {
-	e, at := tx.engine, new(spot)
-	v, all := e.tier.version.Load(), tx.fetches
-	if !e.mayHold(v, db) {
-		return false
+	v, all := tx.engine.tier.version.Load(), tx.fetches
+	for i := 0; i < len(keys) && tx.engine.mayHold(v, db); i++ {
+		hash := tx.engine.seed.hash(keys[i])
+		tx.shard(shardIndex(hash))
+		all = tx.appendIfUnknown(all, v, db, hash, keys[i])
 	}
+	if read = len(all) > len(tx.fetches); read {
+		tx.read(func(r *store.Reader) error { return tx.readFetches(r, all[len(tx.fetches):]) })
+		tx.keepFetches(all)
+	}
+	return read
+}
+
+// fetchAhead is fetch for the keys of the next few Runs. It waits for no lock, and leaves any error to them.
+func (tx *Tx) fetchAhead(db int, keys [][]byte) {
+	e := tx.engine
+	tx.forgetFetches(0)
+	v, all := e.tier.version.Load(), tx.fetches
 	for _, key := range keys {
 		hash := e.seed.hash(key)
-		tx.shard(shardIndex(hash))
-		if e.locate(at, db, hash, key); at.o == nil && !tx.recall(at, hash) {
-			all = append(all, fetch{fetchKey: fetchKey{v.Space(db), hash}, name: key, version: v.number})
+		if shard := &e.shards[shardIndex(hash)]; shard.mu.TryRLock() {
+			if e.mayHold(v, db) {
+				all = tx.appendIfUnknown(all, v, db, hash, key)
+			}
+			shard.mu.RUnlock()
 		}
 	}
-	if len(all) == len(tx.fetches) {
-		return false
+	if len(all) > 0 && e.tier.store.Read(func(r *store.Reader) (err error) {
+		defer catch(&err)
+		return tx.readFetches(r, all)
+	}) == nil {
+		tx.fetches, tx.ahead = all, len(all)
 	}
-	tx.read(func(r *store.Reader) error {
-		for i := len(tx.fetches); i < len(all); i++ {
-			k, err := r.Key(all[i].Space, all[i].hash, all[i].name)
-			if tx.borrow(2*keyOverhead + len(k.Name) + len(k.Small)); err == nil && k.Kind != 0 {
-				all[i].o, err = e.thaw(k)
-			}
-			if err != nil {
-				return err
-			}
+	tx.endExcursions()
+}
+
+func (tx *Tx) appendIfUnknown(all []fetch, v *storeVersion, db int, hash uint64, key []byte) []fetch {
+	at := new(spot)
+	if tx.engine.locate(at, db, hash, key); at.o == nil && !tx.recall(at, hash) {
+		all = append(all, fetch{fetchKey: fetchKey{v.Space(db), hash}, name: key, version: v.number})
+	}
+	return all
+}
+
+// readFetches asks in the store's order, so that one table serves many in turn.
+func (tx *Tx) readFetches(r *store.Reader, wanted []fetch) error {
+	slices.SortFunc(wanted, func(a, b fetch) int { return cmp.Compare(a.hash, b.hash) })
+	for i := range wanted {
+		k, err := r.Key(wanted[i].Space, wanted[i].hash, wanted[i].name)
+		if tx.borrow(2*keyOverhead + len(k.Name) + len(k.Small)); err == nil && k.Kind != 0 {
+			wanted[i].o, err = tx.engine.thaw(k)
 		}
-		return nil
-	})
-	tx.keepFetches(all)
-	return true
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (tx *Tx) keepFetches(all []fetch) {
@@ -197,8 +228,14 @@ func (tx *Tx) borrow(bytes int) {
 func (tx *Tx) endExcursions() {
 	tx.dropClaim()
 	tx.engine.memory.Add(memory.Work, -tx.lent)
-	if clear(tx.fetches); cap(tx.fetches) > fewFetches {
-		tx.fetches = nil
+	tx.borrowed, tx.lent = 0, 0
+	tx.forgetFetches(tx.ahead)
+}
+
+// forgetFetches keeps the first so many.
+func (tx *Tx) forgetFetches(kept int) {
+	if clear(tx.fetches[kept:]); cap(tx.fetches) > 2*fewFetches {
+		tx.fetches = slices.Clone(tx.fetches[:kept])
 	}
-	tx.fetches, tx.index, tx.borrowed, tx.lent = tx.fetches[:0], nil, 0, 0
+	tx.fetches, tx.index, tx.ahead = tx.fetches[:kept], nil, kept
 }

@@ -79,11 +79,7 @@ func (tx *Tx) lookUpSizes(at *spot, op opcode, items [][]byte, step int) {
 	case !tx.governed && at.o.kind == Set:
 		tx.assumeSizes(0, len(items))
 	default:
-		tx.fields(at).view.lookUp(items, step, func(value []byte, found bool) {
-			if tx.sizes = append(tx.sizes, len(value)); !found {
-				tx.sizes[len(tx.sizes)-1] = absent
-			}
-		})
+		tx.sizes = tx.fields(at).view.sizes(tx.sizes, items, step)
 	}
 }
 

@@ -30,13 +30,19 @@ func (tx *Tx) GetFields(key []byte, kind Kind, names [][]byte, visit func(value 
 		return err
 	}
 	f := tx.fields(at)
-	if f.view != nil {
-		f.view.lookUp(names, 1, visit)
-		return nil
-	}
-	for i, name := range names {
-		tx.prefetchFields(at.o, names, i, 1, false)
-		visit(f.Get(name))
+	switch {
+	case f.view == nil:
+		for i, name := range names {
+			tx.prefetchFields(at.o, names, i, 1, false)
+			visit(f.Get(name))
+		}
+	case kind == Set:
+		tx.sizes = f.view.sizes(tx.sizes, names, 1)
+		for _, size := range tx.sizes {
+			visit(nil, size != absent)
+		}
+	default:
+		f.view.values(names, visit)
 	}
 	return nil
 }

@@ -2,9 +2,11 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"math/rand/v2"
 	"slices"
 
+	"github.com/ffkv/ffkv/engine/internal/ordered"
 	"github.com/ffkv/ffkv/snapshot/store"
 )
 
@@ -41,43 +43,89 @@ func (v *fieldsView) changed(hash uint64, name []byte) (change fieldChange, foun
 	return change, found
 }
 
-// lookUp visits the value of every step-th name. The bytes are valid during the visit.
-func (v *fieldsView) lookUp(names [][]byte, step int, visit func(value []byte, found bool)) {
+// wantedField is a name by its place among others.
+type wantedField struct {
+	hash  uint64
+	place int
+}
+
+// want takes every step-th name.
+func (v *fieldsView) want(wanted []wantedField, names [][]byte, step int) []wantedField {
+	for i := 0; i < len(names); i += step {
+		wanted = append(wanted, wantedField{v.seed.hash(names[i]), i})
+	}
+	return wanted
+}
+
+// lookUp visits the value of each name that is wanted, in turn. The bytes are valid during the visit.
+func (v *fieldsView) lookUp(names [][]byte, wanted []wantedField, visit func(place int, value []byte, found bool)) {
 	next := 0
 	// visitChanged stops at a name that only the store can answer for.
-	visitChanged := func() (hash uint64) {
-		for ; next < len(names); next += step {
-			hash = v.seed.hash(names[next])
-			change, found := v.changed(hash, names[next])
+	visitChanged := func() (more bool) {
+		for ; next < len(wanted); next++ {
+			if next%PrefetchKeys == 0 && len(wanted)-next >= minPrefetch {
+				v.warm(wanted[next:min(next+PrefetchKeys, len(wanted))])
+			}
+			w := wanted[next]
+			change, found := v.changed(w.hash, names[w.place])
 			if !found {
-				break
+				return true
 			}
 			_, value := change.split()
-			visit(value, !change.removed)
+			visit(w.place, value, !change.removed)
 		}
-		return hash
+		return false
 	}
-	hash := visitChanged()
-	if next >= len(names) {
+	if !visitChanged() {
 		return
 	}
 	v.read(func(r *store.Reader) error {
 		in, err := v.homeIn(r)
-		for part := make([]byte, 0, 64); next < len(names) && err == nil; hash = visitChanged() {
+		for part, more := make([]byte, 0, 64), true; more && err == nil; {
 			var value []byte
 			var found bool
-			part = appendFieldPart(part[:0], hash, names[next])
+			w := wanted[next]
+			part = appendFieldPart(part[:0], w.hash, names[w.place])
 			if value, found, err = r.Part(in.Space, in.id, part); err == nil {
-				visit(value, found)
+				visit(w.place, value, found)
+				next++
+				more = visitChanged()
 			}
-			next += step
 		}
 		return err
 	})
 }
 
+func (v *fieldsView) warm(wanted []wantedField) {
+	var probes [PrefetchKeys]ordered.Probe[fieldChange]
+	for _, layer := range v.layers {
+		for i, w := range wanted {
+			probes[i] = ordered.Probe[fieldChange]{Table: &layer.Table, Hash: w.hash}
+		}
+		ordered.Warm(probes[:len(wanted)], make([]fieldChange, 0, PrefetchKeys))
+	}
+}
+
+// values is lookUp for all names.
+func (v *fieldsView) values(names [][]byte, visit func(value []byte, found bool)) {
+	v.lookUp(names, v.want(make([]wantedField, 0, PrefetchKeys), names, 1), func(_ int, value []byte, found bool) { visit(value, found) })
+}
+
+// sizes gives that of the value of every step-th name. It asks in the store's order, so that one table serves many in turn.
+func (v *fieldsView) sizes(sizes []int, names [][]byte, step int) []int {
+	wanted := v.want(make([]wantedField, 0, PrefetchKeys), names, step)
+	slices.SortFunc(wanted, func(a, b wantedField) int { return cmp.Compare(a.hash, b.hash) })
+	sizes = slices.Grow(sizes[:0], len(wanted))[:len(wanted)]
+	v.lookUp(names, wanted, func(place int, value []byte, found bool) {
+		if sizes[place/step] = absent; found {
+			sizes[place/step] = len(value)
+		}
+	})
+	return sizes
+}
+
 func (v *fieldsView) get(name []byte) (value []byte, found bool) {
-	v.lookUp([][]byte{name}, 1, func(stored []byte, there bool) {
+	v.values([][]byte{name}, func(stored []byte, there bool) {
 		v.borrow(len(stored))
 		value, found = bytes.Clone(stored), there
 	})

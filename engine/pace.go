@@ -13,7 +13,7 @@ const (
 	longestDelay = 25 * time.Millisecond
 	minLeeway    = 16 << 20
 	// usualBacklog is how many checkpoints may wait to be merged.
-	usualBacklog = 8
+	usualBacklog = 16
 )
 
 // overdue is how far the log has grown past the point that starts the next checkpoint.

@@ -12,7 +12,8 @@ const (
 )
 
 // Prefetch says that keys are about to be used, so that the waits for their
-// memory can overlap. It changes no result, and waits for no lock.
+// memory can overlap, and the reads of hybrid storage be made together. It changes no
+// result, and waits for no lock. The keys must stay as they are until the next Prefetch or Wait.
 func (s *Session) Prefetch(keys [][]byte) { s.prefetchIn(s.tx.db, keys) }
 
 func (s *Session) prefetchIn(db int, keys [][]byte) {
@@ -42,6 +43,9 @@ func (s *Session) prefetchIn(db int, keys [][]byte) {
 		if shard != nil {
 			shard.mu.RUnlock()
 		}
+	}
+	if tx.engine.tier != nil && !s.running {
+		tx.fetchAhead(db, keys[:min(len(keys), PrefetchKeys)])
 	}
 }
 

@@ -48,7 +48,7 @@ func (s *Session) scan(from uint64, count int, visit keyVisitor, withStored bool
 // scanShard goes as far as the shard, the count and the stored names do. It also returns what is left of count.
 func (tx *Tx) scanShard(from uint64, count int, stored *storedNames, visit keyVisitor) (next uint64, left int) {
 	i := shardIndex(from)
-	if next, left = tx.page(i, from<<shardBits, stored.endIn(i), count, visit); next == 0 {
+	if next, left = tx.page(i, from<<shardBits, stored.endIn(tx, from, count), count, visit); next == 0 {
 		next = uint64(i+1) << (64 - shardBits)
 	} else {
 		next = uint64(i)<<(64-shardBits) | next>>shardBits

@@ -41,10 +41,15 @@ func scannedThings(t *testing.T) map[string]scanned {
 }
 
 func TestScanVisitsEverythingOnceThroughGrowthShrinkingAndACrash(t *testing.T) {
+	withEachStorage(t, testScanVisitsEverythingOnce)
+}
+
+func testScanVisitsEverythingOnce(t *testing.T, storage Storage) {
 	const count = 7
 	for what, thing := range scannedThings(t) {
 		fs := vfs.NewCrashableMem()
-		db, lasting, passing, seen := openOn(t, fs), numbered("lasting", 2000), numbered("passing", 40_000), map[string]int{}
+		opts := Options{FS: fs, Dir: dataDir, Storage: storage}
+		db, lasting, passing, seen := openWith(t, opts), numbered("lasting", 2000), numbered("passing", 40_000), map[string]int{}
 		apply := func(change func(*Tx, []byte), names [][]byte) {
 			db.everything(func(tx *Tx) {
 				for _, name := range names {
@@ -57,10 +62,16 @@ func TestScanVisitsEverythingOnceThroughGrowthShrinkingAndACrash(t *testing.T) {
 			switch pages {
 			case 50:
 				apply(thing.add, passing)
+			case 20, 300, 520, 600:
+				noError(t, db.Checkpoint())
+			case 40, 400, 620:
+				apply(thing.remove, lasting[:500])
+				apply(thing.add, lasting[:1000])
 			case 500:
 				apply(thing.remove, passing)
 			case 550:
-				db = afterPowerLoss(t, fs)
+				opts.FS = fs.CrashClone(vfs.CrashCloneCfg{})
+				db = openWith(t, opts)
 			}
 			visited := 0
 			var err error

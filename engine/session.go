@@ -205,6 +205,9 @@ func (s *Session) ShouldWait() bool { return s.logged > maxBacklog || s.tx.crowd
 // It also slows a session that adds data faster than checkpoints can store it.
 func (s *Session) Wait() error {
 	disk := s.tx.engine.disk
+	if s.tx.ahead > 0 && !s.running {
+		s.tx.forgetFetches(0)
+	}
 	if disk == nil || s.running { // A Run's results are waited for after it.
 		return nil
 	}

@@ -62,7 +62,7 @@ func (e *Engine) pin() *pin {
 	if e.tier == nil || e.tier.version.Load().Census == [allDatabases]store.Census{} {
 		return nil
 	}
-	r, err := e.tier.store.NewReader()
+	r, err := e.tier.store.Pin()
 	abortOn(e.tier.explain(err))
 	return &pin{tier: e.tier, reader: r}
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/ffkv/ffkv/snapshot/store"
 )
@@ -67,12 +68,39 @@ func (n *storedNames) forgetIfStale(s *shard) bool {
 	return n.version == nil
 }
 
-// endIn is where in a shard the names end, or 0 if they do not.
-func (n *storedNames) endIn(shard int) uint64 {
-	if shardIndex(n.end) != shard {
-		return 0
+// endIn is where a step of a scan ends, in the shard that it starts in: after so many keys of memory
+// and the store together, or where the names that have been read do. It is 0 for the shard's own end.
+func (n *storedNames) endIn(tx *Tx, from uint64, count int) (end uint64) {
+	shard := shardIndex(from)
+	if shardIndex(n.end) == shard {
+		end = n.end << shardBits
 	}
-	return n.end << shardBits
+	var hashes []uint64
+	s := tx.shard(shard).spaces[tx.db]
+	for i := 0; i < len(n.keys) && shardIndex(n.keys[i].Hash) == shard; i++ {
+		if n.shows(tx, &n.keys[i]) {
+			hashes = append(hashes, n.keys[i].Hash<<shardBits)
+		}
+	}
+	if stored := len(hashes); stored > 0 && s != nil {
+		for hash := range s.keys.From(from << shardBits) {
+			if len(hashes)-stored > count || end != 0 && hash >= end {
+				break
+			}
+			hashes = append(hashes, hash)
+		}
+		slices.Sort(hashes)
+	}
+	for i := count; i < len(hashes); i++ {
+		if hashes[i] != hashes[count-1] {
+			return hashes[i]
+		}
+	}
+	return end
+}
+
+func (n *storedNames) shows(tx *Tx, k *store.Key) bool {
+	return tx.engine.mayHold(n.version, tx.db) && !tx.shard(shardIndex(k.Hash)).spaces[tx.db].hides(k.Hash, k.Name)
 }
 
 // visitBefore takes the names up to a hash, or all if that is 0, which lie in a shard that is held.
@@ -80,7 +108,7 @@ func (n *storedNames) endIn(shard int) uint64 {
 func (n *storedNames) visitBefore(tx *Tx, end uint64, visit keyVisitor) (count int) {
 	for ; len(n.keys) > 0 && (end == 0 || n.keys[0].Hash < end); n.keys = n.keys[1:] {
 		k := &n.keys[0]
-		if !tx.engine.mayHold(n.version, tx.db) || tx.shard(shardIndex(k.Hash)).spaces[tx.db].hides(k.Hash, k.Name) {
+		if !n.shows(tx, k) {
 			continue
 		}
 		if count++; Time(k.Deadline) != Never && tx.hasPassed(Time(k.Deadline)) {

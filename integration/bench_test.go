@@ -29,6 +29,17 @@ func TestBenchRunsAloneAndChecksItsAnswers(t *testing.T) {
 	}
 }
 
+func TestHybridBenchRunsAloneAndChecksItsAnswers(t *testing.T) {
+	if _, err := os.Stat("/proc/self/stat"); err != nil {
+		t.Skip("ffkv-bench reads CPU time from /proc")
+	}
+	t.Parallel()
+	got := bench(t, "hybrid", "--members", "100000", "--cache-mib", "4", "--rounds", "1", "--rows", "^[A-Z]{3}.*pipelines|Bloom lookup, 1,000")
+	if strings.Count(got, "pipelines of 32") != 5 || !strings.Contains(got, "| Bloom ") || !strings.Contains(got, " MiB | ") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestFalsePositivesKeepTheCeilingAndTheEstimate(t *testing.T) {
 	t.Parallel()
 	got := bench(t, "accuracy", "--quick", "--words", "testdata/replies.jsonl")

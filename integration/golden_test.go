@@ -62,8 +62,8 @@ func TestGoldenFilesOpenWhole(t *testing.T) {
 			dir := t.TempDir()
 			noError(t, os.CopyFS(dir, os.DirFS(set+"/directory")))
 			succeed(t, nil, "verify", dir)
-			for range 2 { // The second start reads what the first has checkpointed.
-				d := start(t, "--data-dir", dir)
+			for _, storage := range []string{"hybrid", "memory", "hybrid"} { // A start reads what the last has checkpointed.
+				d := start(t, "--data-dir", dir, "--storage", storage)
 				if requireAnswers(t, set, d, ""); d.stop(os.Interrupt) != 0 {
 					t.Error(d.logged())
 				}

@@ -102,6 +102,9 @@ func flatten(v resp.Value) string {
 	return strings.Join(parts, " ")
 }
 
+// longField makes its hash one that is stored field by field.
+var longField = strings.Repeat("n", 9000)
+
 func randomCommand(random *rand.Rand) []string {
 	keys := []string{"a", "b", "c"}
 	random.Shuffle(len(keys), func(i, j int) { keys[i], keys[j] = keys[j], keys[i] })
@@ -111,7 +114,7 @@ func randomCommand(random *rand.Rand) []string {
 	}
 	all := [][]string{
 		{"GET", keys[0]}, {"SET", keys[0], n}, {"INCR", keys[0]}, {"INCR", keys[0]},
-		{"HINCRBY", "h", "n", "1"}, {"HGET", "h", "n"}, {"CF.ADD", "f", "item"}, {"CF.COUNT", "f", "item"},
+		{"HINCRBY", "h", longField, "1"}, {"HGET", "h", longField}, {"CF.ADD", "f", "item"}, {"CF.COUNT", "f", "item"},
 		{"MGET", keys[0], keys[1], keys[2]}, {"MGET", keys[0], keys[1], keys[2]}, {"MSET", keys[0], n, keys[1], n},
 		{"DEL", keys[0], "f", "h"}, {"RENAME", keys[0], keys[1]}, {"DBSIZE"},
 	}
@@ -169,14 +172,15 @@ func (r *recorder) step(random *rand.Rand) {
 }
 
 func TestConcurrentHistoryIsLinearizable(t *testing.T) {
-	for _, durability := range []string{"strict", "everysec"} {
-		d := start(t, "--data-dir", t.TempDir(), "--durability", durability, "--checkpoint-wal-bytes", "16KiB")
+	for _, mode := range [][2]string{{"strict", "memory"}, {"everysec", "memory"}, {"strict", "hybrid"}, {"everysec", "hybrid"}} {
+		// So small a cache holds writers for checkpoints, which then leave most keys only on disk.
+		d := start(t, "--data-dir", t.TempDir(), "--durability", mode[0], "--storage", mode[1], "--checkpoint-wal-bytes", "16KiB", "--cache-bytes", "64KiB")
 		recorders, started := make([]recorder, 6), time.Now()
 		var running sync.WaitGroup
 		for i := range recorders {
 			recorders[i] = recorder{t: t, client: resp.NewClient(d.dial()), started: started}
 			running.Go(func() {
-				for random := rand.New(rand.NewPCG(uint64(i), 0)); len(recorders[i].history) < 4000; {
+				for random := rand.New(rand.NewPCG(uint64(i), 0)); len(recorders[i].history) < 2000; {
 					recorders[i].step(random)
 				}
 			})
@@ -191,10 +195,10 @@ func TestConcurrentHistoryIsLinearizable(t *testing.T) {
 			outcomes[fmt.Sprint(op.Input.(request).condition != nil, op.Output == aborted)]++
 		}
 		if outcomes["true true"] == 0 || outcomes["true false"] == 0 {
-			t.Errorf("%s: the clients did not contend: %v", durability, outcomes)
+			t.Errorf("%s: the clients did not contend: %v", mode, outcomes)
 		}
 		if result := porcupine.CheckOperationsTimeout(storeModel, history, patience); result != porcupine.Ok {
-			t.Errorf("%s: the history of %d operations is %v", durability, len(history), result)
+			t.Errorf("%s: the history of %d operations is %v", mode, len(history), result)
 		}
 	}
 }

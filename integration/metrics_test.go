@@ -46,7 +46,7 @@ func (d *daemon) metrics() map[string]float64 {
 }
 
 func TestMetricsFollowTheWork(t *testing.T) {
-	d := startSecure(t, append(withMetrics, "--data-dir", t.TempDir(), "--max-memory", "1GiB")...)
+	d := startSecure(t, append(withMetrics, "--data-dir", t.TempDir(), "--max-memory", "1GiB", "--storage", "hybrid")...)
 	feed(t, "BF.RESERVE full 1e-9 2 NONSCALING\nBF.MADD full a b c d e\nBF.ADD roomy a\nBF.ADD roomy b\nSELECT 9\nCF.RESERVE c 100 EXPANSION 0 ERROR 1e-9\nCF.INSERT c ITEMS "+
 		strings.Join(someItems(95), " ")+"\nSAVE\nSET after v\n", d.flagsOf("root")...)
 	app := d.dialAs("app")

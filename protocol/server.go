@@ -37,8 +37,8 @@ const (
 	farewellTime = 5 * time.Second
 	// lingerTime is how long a connection waits for the client to hang up too.
 	lingerTime = 200 * time.Millisecond
-	// engineDescriptors are kept from clients, beside those of tables: a log that cannot open a file fails.
-	engineDescriptors = 128
+	// engineDescriptors are kept from clients, beside those of hybrid storage: a log that cannot open a file fails.
+	engineDescriptors = 256
 )
 
 // Options configures a Server. Every field may be left out.
@@ -105,8 +105,11 @@ func NewServer(e *engine.Engine, opts Options) *Server {
 	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.access.Store(&opts.Access)
-	files := DescriptorLimit()
-	if files -= min(files/2, engineDescriptors+e.Options().MaxOpenTables); s.limits.Connections > files {
+	files, kept := DescriptorLimit(), engineDescriptors
+	if e.Options().Storage == engine.Hybrid {
+		kept += e.Options().MaxOpenTables
+	}
+	if files -= min(files/2, kept); s.limits.Connections > files {
 		s.limits.Connections = files
 		opts.Logger.Info("the limit on open files (ulimit -Hn) lowers max_connections", "max_connections", s.limits.Connections)
 	}

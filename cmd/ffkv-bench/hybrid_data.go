@@ -142,6 +142,7 @@ func exactRows() (all []exactRow) {
 
 // measure counts the CPU time of what the server goes on to do in the background too.
 func (d *dataSet) measure(row exactRow) (result, error) {
+	d.readFiles()
 	before, err := d.cpuSeconds()
 	if err != nil {
 		return result{}, err

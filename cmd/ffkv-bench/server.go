@@ -6,9 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -143,6 +146,17 @@ func (s *server) peakMemory() (uint64, error) {
 	}
 	status, err := process.NewStatus()
 	return status.VmHWM, err
+}
+
+// readFiles brings the server's files into the system's cache, which may have dropped them while another server ran.
+func (s *server) readFiles() {
+	_ = filepath.WalkDir(s.dir, func(path string, _ fs.DirEntry, _ error) error { // Files come and go meanwhile.
+		if file, err := os.Open(path); err == nil {
+			_, _ = io.Copy(io.Discard, file)
+			_ = file.Close()
+		}
+		return nil
+	})
 }
 
 // awaitIdle is cpuSeconds, once the server has finished its work in the background.

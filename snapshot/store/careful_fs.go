@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"strings"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -14,6 +15,37 @@ const manifestReserve = 256 << 10
 type carefulFS struct {
 	vfs.FS
 	logger pebbleLogger
+
+	// The tables of keptDir are not removed for now, but listed in kept.
+	keeping sync.Mutex
+	keptDir string
+	kept    []string
+}
+
+// keepTables is for as long as a second database, which Pebble knows nothing of, reads a directory.
+func (c *carefulFS) keepTables(dir string) {
+	c.keeping.Lock()
+	defer c.keeping.Unlock()
+	c.keptDir = c.PathJoin(dir)
+}
+
+func (c *carefulFS) keeps(path string) bool {
+	c.keeping.Lock()
+	defer c.keeping.Unlock()
+	keeps := strings.HasSuffix(path, ".sst") && c.PathDir(path) == c.keptDir
+	if keeps {
+		c.kept = append(c.kept, path)
+	}
+	return keeps
+}
+
+func (c *carefulFS) letTablesGo() {
+	c.keeping.Lock()
+	defer c.keeping.Unlock()
+	for _, path := range c.kept {
+		_ = c.FS.Remove(path) // The next start removes what is left.
+	}
+	c.keptDir, c.kept = "", nil
 }
 
 // order syncs the directory before a marker changes. Pebble makes a manifest, makes its
@@ -30,6 +62,9 @@ func (c *carefulFS) order(path string) error {
 }
 
 func (c *carefulFS) Remove(path string) error {
+	if c.keeps(path) {
+		return nil
+	}
 	if err := c.order(path); err != nil {
 		return err
 	}
@@ -70,10 +105,15 @@ func (c *carefulFS) Create(path string, category vfs.DiskWriteCategory) (vfs.Fil
 		return nil, err
 	}
 	file, err := c.FS.Create(path, category)
-	if err != nil || !strings.HasPrefix(c.PathBase(path), manifestPrefix) {
-		return file, err
+	switch {
+	case err != nil:
+		return nil, err
+	case strings.HasPrefix(c.PathBase(path), manifestPrefix):
+		return &manifestFile{File: file}, nil
+	case strings.HasSuffix(path, ".sst"):
+		return newTableFile(file), nil
 	}
-	return &manifestFile{File: file}, nil
+	return file, nil
 }
 
 type manifestFile struct {

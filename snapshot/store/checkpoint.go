@@ -55,6 +55,7 @@ func (s *Store) withTables(mark Mark, fill, ingest func(*Checkpoint) error) erro
 	}
 	if err = errors.Join(err, c.endAll()); err == nil {
 		err = ingest(c)
+		s.followTables()
 	}
 	return errors.Join(err, s.opts.FS.RemoveAll(s.incomingDir()))
 }

@@ -31,15 +31,20 @@ func (l pebbleLogger) Fatalf(format string, args ...any) {
 // retryPause is short, since a job may pause with Pebble's lock.
 const retryPause = 100 * time.Millisecond
 
-// listen takes what goes wrong in Pebble's background jobs.
-func (s *Store) listen(onlyCopy bool) {
+// listen hears of Pebble's background jobs.
+func (s *Store) listen() {
 	advice := "so the next start may fail: take a backup now, and restore it"
-	if onlyCopy {
+	if s.hasReaders {
 		advice = "so some keys cannot be read: see docs/recovery.md"
 	}
 	// By default damage is fatal, but the other keys can still be served.
 	s.opts.EventListener.DataCorruption = func(info pebble.DataCorruptionInfo) {
 		s.damage.Store(new(fmt.Errorf("%s is damaged, %s (%w)", info.Path, advice, info.Details)))
+	}
+	s.opts.EventListener.TableDeleted = func(info pebble.TableDeleteInfo) {
+		if s.lookups.Uses(uint64(info.FileNum)) {
+			s.followTables()
+		}
 	}
 	// Pebble repeats some jobs at once, however often they fail.
 	s.opts.EventListener.BackgroundError = func(err error) {

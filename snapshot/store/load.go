@@ -62,7 +62,9 @@ func Attach(o Options, loader Loader) (*Store, error) {
 			err = loader.Finish()
 		}
 		if from.kept = err == nil; from.kept {
+			s.opts.FS.(*carefulFS).keepTables(o.Dir)
 			s.readFrom(&handle{db: from.db})
+			s.followTables()
 		}
 		return err
 	})

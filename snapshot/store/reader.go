@@ -6,96 +6,100 @@ import (
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/ffkv/ffkv/snapshot/store/internal/lookup"
 )
 
-// ErrClosed is the error of reading a store that is not open.
-var ErrClosed = errors.New("the checkpoint store is closed")
-
-// handle is a Pebble database, which stays open while it has readers.
-type handle struct {
-	db      *pebble.DB
-	readers sync.WaitGroup
-}
-
-// close may be called on nil. The handle must get no more readers.
-func (h *handle) close() error {
-	if h == nil {
-		return nil
-	}
-	h.readers.Wait()
-	return h.db.Close()
-}
-
-// readFrom gives new readers another handle, or none, and returns the last.
-func (s *Store) readFrom(h *handle) *handle {
-	s.reading.Lock()
-	defer s.reading.Unlock()
-	h, s.readable = s.readable, h
-	return h
-}
-
-// acquire returns a handle that has been given one more reader, or nil.
-func (s *Store) acquire() *handle {
-	s.reading.RLock()
-	defer s.reading.RUnlock()
-	if s.readable != nil {
-		s.readable.readers.Add(1)
-	}
-	return s.readable
-}
-
-// Reader shows the Exact keys of one checkpoint, whatever is written later, and keeps
-// its files on disk. It is not for concurrent use. The bytes that it gives are valid until
-// its next step, and its visitors return false to stop.
+// Reader shows the Exact keys. It is not for concurrent use. The bytes that it gives are
+// valid until its next step, and its visitors return false to stop.
 type Reader struct {
-	store   *Store
-	handle  *handle
+	store  *Store
+	handle *handle
+	// iter fixes the checkpoint, and keeps its files on disk. Until there is one, each lookup goes by the last.
 	iter    *pebble.Iterator
 	bounded bool
 	key     []byte
+	scratch lookup.Scratch
 }
 
-// NewReader may be called concurrently with any method, and reads no file.
-func (s *Store) NewReader() (*Reader, error) {
+var spareReaders = sync.Pool{New: func() any { return new(Reader) }}
+
+func (s *Store) newReader(h *handle) *Reader {
+	r := spareReaders.Get().(*Reader)
+	r.store, r.handle, r.iter, r.bounded = s, h, nil, false
+	return r
+}
+
+// Read calls fn with a reader. Each lookup finds a key as the last checkpoint has it, until fn
+// asks for the mark or a range. From then on the reader stays at one checkpoint.
+func (s *Store) Read(fn func(*Reader) error) error {
 	h := s.acquire()
 	if h == nil {
-		return nil, ErrClosed
+		return ErrClosed
 	}
-	iter, err := h.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
-	if err != nil {
-		h.readers.Done()
-		return nil, err
-	}
-	return &Reader{store: s, handle: h, iter: iter, key: make([]byte, 0, 96)}, nil
-}
-
-// Clone returns another reader of the same checkpoint.
-func (r *Reader) Clone() (*Reader, error) {
-	iter, err := r.iter.Clone(pebble.CloneOptions{})
-	if err != nil {
-		return nil, err
-	}
-	r.handle.readers.Add(1)
-	return &Reader{store: r.store, handle: r.handle, iter: iter, bounded: r.bounded}, nil
-}
-
-// Close lets go of the checkpoint.
-func (r *Reader) Close() {
-	_ = r.iter.Close() // It repeats the error of a read.
-	r.handle.readers.Done()
-}
-
-// Read calls fn with a reader of the last checkpoint.
-func (s *Store) Read(fn func(*Reader) error) error {
-	r, err := s.NewReader()
-	if err != nil {
-		return err
-	}
+	r := s.newReader(h)
 	defer r.Close()
 	return fn(r)
 }
 
+// Pin returns a reader that stays at the last checkpoint. It may be called concurrently with any method, and reads no file.
+func (s *Store) Pin() (*Reader, error) {
+	h := s.acquire()
+	if h == nil {
+		return nil, ErrClosed
+	}
+	r := s.newReader(h)
+	return r.unlessFailed(r.pin())
+}
+
+func (r *Reader) pin() (err error) {
+	if r.iter == nil {
+		r.iter, err = r.handle.db.NewIter(nil)
+	}
+	return err
+}
+
+// Clone returns another reader of a pinned one's checkpoint.
+func (r *Reader) Clone() (_ *Reader, err error) {
+	r.handle.readers.Add(1)
+	clone := r.store.newReader(r.handle)
+	clone.iter, err = r.iter.Clone(pebble.CloneOptions{})
+	clone.bounded = r.bounded
+	return clone.unlessFailed(err)
+}
+
+func (r *Reader) unlessFailed(err error) (*Reader, error) {
+	if err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// Close lets go of the checkpoint. The reader must not be used again.
+func (r *Reader) Close() {
+	const mostKept = 64 << 10
+	if r.iter != nil {
+		_ = r.iter.Close() // It repeats the error of a read.
+	}
+	r.store.lookups.Count(&r.scratch)
+	r.handle.readers.Done()
+	if r.store, r.handle, r.iter = nil, nil, nil; r.scratch.Bytes()+cap(r.key) <= mostKept {
+		spareReaders.Put(r)
+	}
+}
+
+// get is for a key that no range deletion has covered. Those take only
+// bodies, generations and parts of filters, which are never asked for again.
 func (r *Reader) get(key []byte) (value []byte, found bool, err error) {
+	if r.iter == nil {
+		if value, found, knows := r.store.lookups.Get(&r.scratch, key); knows {
+			return value, found, nil
+		}
+	}
+	if err := r.pin(); err != nil {
+		return nil, false, err
+	}
 	if r.bounded {
 		r.bounded = false
 		r.iter.SetBounds(nil, nil)
@@ -109,6 +113,9 @@ func (r *Reader) get(key []byte) (value []byte, found bool, err error) {
 }
 
 func (r *Reader) each(keys span, visit func(number uint64, rest, value []byte) bool) error {
+	if err := r.pin(); err != nil {
+		return err
+	}
 	r.bounded = true
 	r.iter.SetBounds(keys.start, keys.end)
 	for valid := r.iter.First(); valid; valid = r.iter.Next() {
@@ -128,6 +135,9 @@ func (r *Reader) each(keys span, visit func(number uint64, rest, value []byte) b
 
 // Mark is that of the checkpoint.
 func (r *Reader) Mark() (Mark, error) {
+	if err := r.pin(); err != nil {
+		return Mark{}, err
+	}
 	value, _, err := r.get(markKey)
 	if err != nil {
 		return Mark{}, err
@@ -176,24 +186,4 @@ func (r *Reader) Parts(in Space, id uint64, from []byte, visit func(part, value 
 	keys := in.body(Body{Exact, id})
 	keys.start = append(keys.start, from...)
 	return r.each(keys, func(_ uint64, part, value []byte) bool { return visit(part, value) })
-}
-
-// Usage is what a store takes, and how it is doing.
-type Usage struct {
-	DiskBytes uint64
-	// CacheBytes hold blocks of the files, which reads have found there, or missed.
-	CacheBytes, CacheHits, CacheMisses int64
-	// Backlog is how many checkpoints are yet to be merged, each of which a read may have to look at.
-	Backlog int
-}
-
-// Usage may be called concurrently with any method.
-func (s *Store) Usage() Usage {
-	h := s.acquire()
-	if h == nil {
-		return Usage{}
-	}
-	defer h.readers.Done()
-	m := h.db.Metrics()
-	return Usage{m.DiskSpaceUsage(), m.BlockCache.Size, m.BlockCache.Hits, m.BlockCache.Misses, int(m.Levels[0].Sublevels)}
 }

@@ -59,11 +59,6 @@ func (s *Store) Reclaim(need Need) (more bool) {
 	if s.db == nil || started.Before(s.retryAt) {
 		return false
 	}
-	select {
-	case <-s.alone:
-	default:
-		return false
-	}
 	err := s.plan(need)
 	if err == nil && len(s.pending) > 0 {
 		err = s.step()

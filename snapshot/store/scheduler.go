@@ -20,12 +20,9 @@ func newScheduler() *scheduler {
 	return &scheduler{free: make(chan struct{}, 1), wanted: make(chan struct{}, 1), quit: make(chan struct{}), done: make(chan struct{})}
 }
 
-// run comes once Pebble is open. It starts when ready is closed, and ends with Unregister.
-func (s *scheduler) run(ready <-chan struct{}) {
+// run comes once Pebble is open, and ends with Unregister.
+func (s *scheduler) run() {
 	defer close(s.done)
-	if !s.await(ready) {
-		return
-	}
 	for s.Done(); s.await(s.wanted) && s.await(s.free); {
 		if s.db.Schedule(s) {
 			s.want() // Pebble says no more until it has been asked in vain.

@@ -19,13 +19,14 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/ffkv/ffkv/snapshot/store/internal/lookup"
 )
 
 const (
 	formatVersion = 1
 	pebbleFormat  = pebble.FormatTableFormatV6
-	// blockSize is what one read of a key takes from the disk.
-	blockSize = 4 << 10
+	maxOpenFiles  = 128 // by Pebble itself
 	// bloomBits for each key spare most reads of a table that does not have it.
 	bloomBits = 10
 )
@@ -37,7 +38,8 @@ type Options struct {
 	Logger hclog.Logger
 	// MinFree is the disk space that is kept free for the store to work in.
 	MinFree uint64
-	// CacheBytes is 0 unless keys are read while the store is open.
+	// CacheBytes is 0 unless keys are read while the store is open. Pebble has an
+	// eighth, for ranges. Lookups have the rest, and so many more files.
 	CacheBytes    uint64
 	MaxOpenTables int
 	// OnFatal is called, on any goroutine, when Pebble cannot go on. It must not
@@ -58,8 +60,10 @@ type Store struct {
 	// reading guards readable, which may be open only for reading until db is.
 	reading  sync.RWMutex
 	readable *handle
-	// alone is closed once db is the only handle. Until then no table may be deleted.
-	alone chan struct{}
+	// leaving waits for the readers of such a handle, once db has taken over.
+	leaving    sync.WaitGroup
+	lookups    *lookup.Tables
+	hasReaders bool
 
 	mark Mark // of the last checkpoint that is known to have committed
 	garbage
@@ -71,19 +75,20 @@ func (o Options) tableSize() uint64 { return min(max(o.MinFree/16, 64<<10), 32<<
 
 func (o Options) pebble() *pebble.Options {
 	opts := &pebble.Options{
-		FS: &carefulFS{o.FS, pebbleLogger{o}}, Logger: pebbleLogger{o},
-		DisableWAL: true, FormatMajorVersion: pebbleFormat, MaxOpenFiles: o.MaxOpenTables, CacheSize: int64(o.CacheBytes),
+		FS: &carefulFS{FS: o.FS, logger: pebbleLogger{o}}, Logger: pebbleLogger{o},
+		DisableWAL: true, FormatMajorVersion: pebbleFormat, MaxOpenFiles: maxOpenFiles, CacheSize: int64(o.CacheBytes / 8),
 		// With a small top level, small checkpoints merge with each other and
 		// not with the bulk of the data.
 		LBaseMaxBytes: 1 << 20,
 	}
-	if o.CacheBytes > 0 { // Checkpoints come often, and should pass through few levels.
-		opts.LBaseMaxBytes = int64(min(o.CacheBytes, 16*o.tableSize()))
+	if o.CacheBytes > 0 {
+		// Checkpoints come often, so they pass through few levels, and are merged six at a time. A lookup pays little for one more.
+		opts.LBaseMaxBytes, opts.L0CompactionThreshold = int64(min(o.CacheBytes, 16*o.tableSize())), 12
 	}
-	opts.Levels[0].BlockSize, opts.Levels[0].FilterPolicy = blockSize, bloom.FilterPolicy(bloomBits)
+	opts.Levels[0].BlockSize, opts.Levels[0].FilterPolicy = lookup.BlockSize, bloom.FilterPolicy(bloomBits)
 	opts.EnsureDefaults()
 	for i, size := range opts.TargetFileSizes {
-		opts.TargetFileSizes[i] = min(size, int64(o.tableSize()))
+		opts.TargetFileSizes[i] = min(2*size, int64(o.tableSize()))
 	}
 	return opts
 }
@@ -91,7 +96,10 @@ func (o Options) pebble() *pebble.Options {
 // New returns the store whose mark [Load] gave, or an empty one. It touches no file.
 func New(o Options, loaded Mark) *Store {
 	s := &Store{opts: o.pebble(), dir: o.Dir, tableSize: o.tableSize(), minFree: o.MinFree, mark: loaded, garbage: garbage{patience: compactionWait}}
-	s.listen(o.CacheBytes > 0)
+	s.hasReaders, s.lookups = o.CacheBytes > 0, lookup.New(lookup.Options{
+		Pebble: s.opts, Dir: o.Dir, IndexBytes: int64(o.CacheBytes / 2), BlockBytes: int64(o.CacheBytes / 8 * 3), MaxOpenFiles: o.MaxOpenTables,
+	})
+	s.listen()
 	return s
 }
 
@@ -103,12 +111,12 @@ func (s *Store) Open() error {
 	}
 	var db *pebble.DB
 	err := errors.Join(s.probe(), s.opts.FS.RemoveAll(s.incomingDir()))
-	s.scheduler, s.alone = newScheduler(), make(chan struct{})
+	s.scheduler = newScheduler()
 	if s.opts.Experimental.CompactionScheduler = s.scheduler; err == nil {
 		db, err = pebble.Open(s.dir, s.opts)
 	}
 	if err == nil {
-		go s.scheduler.run(s.alone)
+		go s.scheduler.run()
 		if err = s.checkUnchanged(db); err != nil {
 			err = errors.Join(err, db.Close())
 		}
@@ -117,14 +125,13 @@ func (s *Store) Open() error {
 		return fmt.Errorf("%s: %w", s.dir, err)
 	}
 	s.db = db
-	if stopped := s.readFrom(&handle{db: db}); stopped == nil {
-		close(s.alone)
-	} else {
-		go func() {
+	if stopped := s.readFrom(&handle{db: db}); stopped != nil {
+		s.leaving.Go(func() {
 			_ = stopped.close() // It has written nothing.
-			close(s.alone)
-		}()
+			s.opts.FS.(*carefulFS).letTablesGo()
+		})
 	}
+	s.followTables()
 	return nil
 }
 
@@ -177,10 +184,11 @@ func (s *Store) incomingPath(n int) string {
 
 // Close waits for readers, and for Pebble's running compactions.
 func (s *Store) Close() error {
+	defer s.lookups.Follow(nil)
 	if s.db == nil {
 		return s.readFrom(nil).close()
 	}
-	<-s.alone
+	s.leaving.Wait()
 	if s.scheduler.Unregister(); s.compaction != nil {
 		s.compaction.cancel()
 		<-s.compaction.ended //nolint:errcheck // At worst, some space has not come back.
