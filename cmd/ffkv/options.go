@@ -12,7 +12,7 @@ import (
 	"github.com/ffkv/ffkv/protocol"
 )
 
-// mostOpenTables is enough for about 250 GiB. Beyond it, some reads have to open their file.
+// mostOpenTables is enough for about 200 GiB.
 const mostOpenTables = 16 << 10
 
 // options are the arguments, and what the files that they name held when they were read.
