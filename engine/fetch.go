@@ -190,6 +190,17 @@ func (e *Engine) thaw(k store.Key) (*object, error) {
 	return o, nil
 }
 
+// assumeSmall stands in for the fetch of a key whose small value is about to be replaced.
+func (tx *Tx) assumeSmall(key []byte) {
+	if e := tx.engine; e.tier != nil {
+		if all := tx.appendIfUnknown(tx.fetches, e.tier.version.Load(), tx.db, e.seed.hash(key), key); len(all) > len(tx.fetches) {
+			o := newObject(key, String, 0)
+			o.marks, all[len(all)-1].o = stored|fetched, o
+			tx.keepFetches(all)
+		}
+	}
+}
+
 // keepFetched brings a key into memory, for its first change.
 func (at *spot) keepFetched() {
 	at.o.marks &^= fetched

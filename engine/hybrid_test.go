@@ -136,6 +136,26 @@ func TestHugeKeysCostOnlyWhatIsAskedOfThem(t *testing.T) {
 	}
 }
 
+func TestReplayOfOverwritesAndNewMembersReadsNoData(t *testing.T) {
+	disk, names := simdisk.New(), numbered("key", 20_000)
+	db := hybridWith(t, Options{FS: disk}, func(db testDB) {
+		db.addMembers("set", names)
+		db.everything(func(tx *Tx) {
+			for _, name := range names {
+				noError(t, tx.Set(name, noise(200), Never))
+			}
+		})
+	})
+	db.addMembers("set", numbered("new", 20_000))
+	for _, name := range names[:2000] {
+		db.store(string(name), nil)
+	}
+	restarted := openWith(t, Options{FS: disk.Killed(), Dir: dataDir, Storage: Hybrid})
+	if misses := restarted.StorageStatus().CacheMisses; misses > 50 || !maps.Equal(restarted.contents(), db.contents()) {
+		t.Errorf("it read %d blocks, or the keys differ", misses)
+	}
+}
+
 func TestChangesStayWithinTheirBudget(t *testing.T) {
 	const cache = 2 << 20
 	db := openWith(t, Options{FS: vfs.NewMem(), Dir: dataDir, Storage: Hybrid, CacheBytes: cache})

@@ -21,6 +21,7 @@ const (
 	opHashSet      opcode = 12 // body: names and values in turn
 	opSetAdd       opcode = 13 // body: members
 	opRemoveFields opcode = 14 // body: names
+	opReplace      opcode = 15 // opSet of a key that had a small value and no deadline, so that replay need not read it
 )
 
 type entry struct {

@@ -76,6 +76,9 @@ func (a *applier) tryEntry(e entry) (fits bool, err error) {
 	case opFlush:
 		tx.Flush(e.db)
 		return true, nil
+	case opReplace:
+		tx.assumeSmall(e.key)
+		fallthrough
 	case opSet:
 		return true, tx.Set(e.key, e.body, KeepDeadline)
 	case opAppend:

@@ -183,7 +183,7 @@ func (s *salvager) strand(record []byte) error {
 func (s *salvager) guess(record []byte) error {
 	return eachEntry(record, func(e entry) error {
 		switch key, _ := e.changes(); {
-		case e.op < opCreate || e.op > opRemoveFields:
+		case e.op < opCreate || e.op > opReplace:
 			return errBadRecord
 		case e.op != opStage && e.op != opInstall && e.op != opFlush:
 			s.suspect[key] = true

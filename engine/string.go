@@ -49,6 +49,10 @@ func (tx *Tx) Set(key, value []byte, deadline Time) error {
 	if err := tx.admit(len(key)+len(value)-at.reusable(), len(key)+len(value)); err != nil {
 		return err
 	}
+	op := opSet
+	if at.o != nil && at.o.is(fetched) && at.o.body == nil && at.o.deadline == Never {
+		op = opReplace
+	}
 	if at.o == nil {
 		tx.create(at, String, min(len(value), maxSmall))
 	} else {
@@ -61,7 +65,7 @@ func (tx *Tx) Set(key, value []byte, deadline Time) error {
 	before := at.o.valueBytes()
 	tx.engine.setString(at.o, value)
 	at.noteShrinking(before)
-	if tx.log(opSet, at, value); deadline != KeepDeadline && deadline != at.o.deadline {
+	if tx.log(op, at, value); deadline != KeepDeadline && deadline != at.o.deadline {
 		tx.setDeadline(at, deadline)
 	}
 	return nil
