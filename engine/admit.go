@@ -56,6 +56,19 @@ func (tx *Tx) admit(grows, logs int) error {
 	return tx.admitMemory(grows, 2*(len(tx.record)+logs)) // The record is copied into the log's buffer.
 }
 
+// admitCopy is for data that the log does not carry, and that the next checkpoint has to find room for.
+func (tx *Tx) admitCopy(bytes int64) error {
+	d := tx.engine.disk
+	if d == nil || !tx.governed {
+		return nil
+	}
+	if pending := d.copies.Add(bytes); bytes >= largeChange && pending > d.log.Available()-d.floor {
+		d.copies.Add(-bytes)
+		return d.refuse()
+	}
+	return nil
+}
+
 // admitMemory takes what the data grows by, and what the change needs only meanwhile.
 func (tx *Tx) admitMemory(grows, meanwhile int) error {
 	if !tx.governed {

@@ -139,6 +139,7 @@ func (e *Engine) checkpoint() error {
 	if d.storing.Store(false); err != nil {
 		return fmt.Errorf("checkpoint failed: %w", err)
 	}
+	d.copies.Add(-c.copies)
 	if d.checkpointed.Store(c.mark.Position); e.tier != nil {
 		e.settle(c)
 	}

@@ -13,6 +13,8 @@ type claim struct {
 	exclusive bool
 	// active says that the Run has begun. Until then the claim is only a place in line.
 	active, listed bool
+	// A cut waits only for a Run that is halfway, with changes that it has yet to log.
+	isCut, halfway bool
 	done           chan struct{}
 }
 
@@ -23,8 +25,10 @@ type claims struct {
 	list []*claim
 }
 
-func (c *claim) conflicts(other *claim) bool {
+func (c *claim) waitsFor(other *claim) bool {
 	switch {
+	case c.isCut:
+		return other.halfway
 	case !c.exclusive && !other.exclusive:
 		return false
 	case c.hashes == nil || other.hashes == nil:
@@ -66,17 +70,18 @@ func (e *Engine) list(c *claim) {
 
 // stakeClaim comes before a Run that has begun unlocks.
 func (tx *Tx) stakeClaim() {
-	if c, e := tx.ownClaim(), tx.engine; !c.active {
+	if c, e := tx.ownClaim(), tx.engine; !c.active || !c.halfway && len(tx.record) > 0 {
 		e.claims.mu.Lock()
 		defer e.claims.mu.Unlock()
 		e.list(c)
-		c.active = true
+		c.active, c.halfway = true, len(tx.record) > 0
 	}
 }
 
 // dropClaim comes before the shards are unlocked for good.
 func (tx *Tx) dropClaim() {
 	c, e := tx.claim, tx.engine
+	tx.strayed, tx.harmless = tx.harmless && c.active, false
 	if tx.claim, tx.begun = nil, false; c == nil || !c.listed {
 		return
 	}
@@ -93,8 +98,7 @@ func (tx *Tx) dropClaim() {
 // awaitTurn returns with the shards locked, once no claim stands in the way.
 func (tx *Tx) awaitTurn() {
 	for slices.ContainsFunc(tx.held, func(i int) bool { return tx.engine.shards[i].claimed.Load() > 0 }) {
-		// Those in line have not begun, so they can be passed, and a filter never waits for a read that they wait for.
-		blocker := tx.engine.blocker(tx.ownClaim(), tx.keys != nil && !slices.ContainsFunc(tx.keys, tx.holdsExact))
+		blocker := tx.engine.blocker(tx.ownClaim(), tx.mayPass())
 		if blocker == nil {
 			return
 		}
@@ -112,7 +116,7 @@ func (e *Engine) blocker(c *claim, passes bool) *claim {
 	for _, other := range slices.Backward(e.claims.list) {
 		if other == c {
 			earlier = true
-		} else if (other.active || earlier && !passes) && c.conflicts(other) {
+		} else if (other.active || earlier && !passes) && c.waitsFor(other) {
 			e.list(c)
 			return other
 		}
@@ -120,11 +124,21 @@ func (e *Engine) blocker(c *claim, passes bool) *claim {
 	return nil
 }
 
-func (tx *Tx) holdsExact(key []byte) bool {
+// mayPass lets a Run with no exact data go ahead of those in line, who have not begun. So a filter never
+// waits for a read that they wait for. Missing keys may yet be found in another database, so
+// a session that has just done that takes its turn, or the line might never move.
+func (tx *Tx) mayPass() bool {
 	var at spot
-	hash := tx.engine.seed.hash(key)
-	if tx.engine.locate(&at, tx.db, hash, key); at.o == nil {
-		tx.recall(&at, hash)
+	var hasFilter bool
+	tx.harmless = tx.keys != nil
+	for i := 0; i < len(tx.keys) && tx.harmless; i++ {
+		hash := tx.engine.seed.hash(tx.keys[i])
+		if tx.engine.locate(&at, tx.db, hash, tx.keys[i]); at.o == nil {
+			tx.recall(&at, hash)
+		}
+		if at.o != nil {
+			tx.harmless, hasFilter = at.o.kind.isFilter(), true
+		}
 	}
-	return at.o != nil && !at.o.kind.isFilter()
+	return tx.harmless && (hasFilter || !tx.strayed)
 }

@@ -82,10 +82,14 @@ func TestADiskReadHoldsUpNoOtherFilter(t *testing.T) {
 			var others sync.WaitGroup
 			others.Go(func() { noError(t, read(db.NewSession(), func() { hanging.Store(true) })) })
 			<-hung
+			if what == "a member" {
+				noError(t, db.Checkpoint()) // Only a transaction that is halfway holds that up.
+			}
 			if claimed := db.claimCount(); claimed > 0 { // Two more get in line, and both want the filter.
 				others.Go(func() { noError(t, db.Do(Write, [][]byte{set, key}, func(*Tx) error { return nil })) })
-				others.Go(func() { noError(t, db.Checkpoint()) })
-				eventually(t, "they wait", func() bool { return db.claimCount() == 3 })
+				eventually(t, "one waits", func() bool { return db.claimCount() == 2 })
+				others.Go(func() { noError(t, db.NewSession().RunAll(Write, func(*Tx) error { return nil })) })
+				eventually(t, "both wait", func() bool { return db.claimCount() == 3 })
 			}
 			_, insertErr := filter.Insert(member)
 			found, err := filter.Contains(member)

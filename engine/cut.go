@@ -17,7 +17,8 @@ type cut struct {
 	epoch  uint32
 	spaces [allDatabases][]cutSpace // in the order of their shards
 	deltas []delta                  // that have been taken
-	keys   int                      // that have been written
+	copies int64
+	keys   int // that have been written
 }
 
 // cutSpace may outlive its database's generation, which does no harm.
@@ -33,8 +34,9 @@ func (e *Engine) cut() *cut {
 	c := new(cut)
 	e.importing.Lock()
 	defer e.importing.Unlock()
-	e.withAllLocked(func() {
+	(&Tx{engine: e}).withLocked(0, shardCount, &claim{isCut: true}, func() {
 		c.mark, c.epoch = e.mark(e.disk.log.End()), e.epoch
+		e.cutID, c.copies = c.mark.NextID, e.disk.copies.Load()
 		if e.epoch++; e.tier != nil {
 			e.tier.storing.Add(e.tier.changed.Swap(0))
 		}

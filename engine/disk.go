@@ -34,6 +34,8 @@ type disk struct {
 	starved atomic.Int64 // above zero for a while after a refusal
 	// promised is the size of the large records that have been admitted, and are yet to be appended.
 	promised atomic.Int64
+	// copies is the size of the values that have been copied, and are in no checkpoint.
+	copies atomic.Int64
 }
 
 // unsaved is how much of the log no checkpoint covers.

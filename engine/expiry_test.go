@@ -41,6 +41,10 @@ func TestDowntimeCountsTowardsADeadline(t *testing.T) {
 
 // The bubble's time stands still, so no sweep gets to the key first.
 func TestAKeyThatWasSeenToExpireStaysGoneWhenTheClockStepsBack(t *testing.T) {
+	withEachStorage(t, testAKeyThatWasSeenToExpireStaysGone)
+}
+
+func testAKeyThatWasSeenToExpireStaysGone(t *testing.T, storage Storage) {
 	key := []byte("key")
 	for name, sees := range map[string]func(*Session) (bool, error){
 		"a read": func(s *Session) (seen bool, err error) {
@@ -51,6 +55,10 @@ func TestAKeyThatWasSeenToExpireStaysGoneWhenTheClockStepsBack(t *testing.T) {
 			_, err = s.Scan(0, 10, func([]byte, Kind) { seen = true })
 			return seen, err
 		},
+		"all keys": func(s *Session) (seen bool, err error) {
+			err = s.Keys(func([]byte, Kind) { seen = true })
+			return seen, err
+		},
 		"a count": func(s *Session) (seen bool, err error) {
 			census, err := s.Census()
 			return census[0].Keys > 0, err
@@ -58,8 +66,9 @@ func TestAKeyThatWasSeenToExpireStaysGoneWhenTheClockStepsBack(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			fs, clock := vfs.NewCrashableMem(), newTestClock()
-			db := openWith(t, Options{FS: fs, Dir: dataDir, Clock: clock.read})
+			db := openWith(t, Options{FS: fs, Dir: dataDir, Clock: clock.read, Storage: storage})
 			db.set("key", clock.now()+10)
+			noError(t, db.Checkpoint())
 			synctest.Wait()
 			clock.millis.Add(10)
 			s := db.NewSession()

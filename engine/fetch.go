@@ -21,6 +21,8 @@ type excursion struct {
 	begun bool // it has had its turn, and must keep its keys
 	away  bool // it has unlocked its shards
 	claim *claim
+	// It has seemed to need no claim, and the last Run that did so needed one after all.
+	harmless, strayed bool
 
 	fetches []fetch
 	index   map[fetchKey]int // of fetches, once they are many

@@ -65,6 +65,9 @@ func (tx *Tx) changeFields(op opcode, key []byte, kind Kind, names [][]byte) (ch
 			tx.putField(at, kind, names[i:i+1], i)
 		}
 	}
+	if t := at.o.storedFields(); t != nil && op == opRemoveFields {
+		t.forgetFresh(names)
+	}
 	tx.logFields(op, at)
 	return tx.outcomes, nil
 }
@@ -118,8 +121,8 @@ func (tx *Tx) SetPop(key []byte, count int, visit func(member []byte)) error {
 		return err
 	}
 	var sample [][]byte
-	if view := tx.fields(at).view; view != nil {
-		sample = view.sample(count)
+	if t := at.o.storedFields(); t != nil {
+		sample = t.pick(count, tx.shelf(at))
 		count = len(sample)
 		tx.assumeSizes(0, count)
 	}
@@ -135,6 +138,9 @@ func (tx *Tx) SetPop(key []byte, count int, visit func(member []byte)) error {
 		}
 		visit(member)
 		tx.removeField(at, member, i)
+	}
+	if sample != nil {
+		at.o.storedFields().forgetFresh(sample)
 	}
 	tx.logFields(opRemoveFields, at)
 	return nil
@@ -213,7 +219,7 @@ func (tx *Tx) removeField(at *spot, name []byte, place int) {
 	tx.touch(at)
 	switch f, t := at.o.fields(), at.o.storedFields(); {
 	case t != nil:
-		t.apply(name, fieldChange{newField(name, nil), true}, tx.sizes[place])
+		t.apply(name, fieldChange{field: newField(name, nil), removed: true}, tx.sizes[place])
 	case f.table != nil:
 		f.table.remove(name)
 	default:

@@ -35,6 +35,7 @@ func (f field) bytes() uint64 { return uint64(len(f)) + tableSlotBytes }
 type fieldChange struct {
 	field
 	removed bool
+	fresh   bool // what lies below the change has no such field
 }
 
 // fieldTable is the body of a hash or a set.
@@ -85,7 +86,7 @@ func (t *fieldTable) remove(name []byte) {
 	hash := t.seed.hash(name)
 	old, _ := t.fields.Delete(hash, name)
 	if t.size -= old.bytes(); t.changed != nil {
-		t.changed.Put(hash, name, fieldChange{old, true})
+		t.changed.Put(hash, name, fieldChange{field: old, removed: true})
 	}
 }
 
@@ -94,7 +95,10 @@ func (t *fieldTable) resident() uint64 { return t.size }
 func (t *fieldTable) length() uint64   { return uint64(t.fields.Len()) }
 func (t *fieldTable) release()         {}
 
-func (t *fieldTable) settle() body {
+func (t *fieldTable) settle(uint64) body {
+	if !t.stored {
+		return t
+	}
 	changes := &fieldLayer{Table: *t.changed}
 	for _, change := range t.changed.From(0) {
 		changes.bytes += change.bytes()

@@ -86,8 +86,8 @@ func (f Fields) Get(name []byte) (value []byte, found bool) {
 	return at.value, at.start < at.end
 }
 
-// Scan is [Session.Scan] for fields, whose bytes are valid until the session's next operation.
-// While they are few and short, it visits all at once, in the order in which they were added.
+// Scan is [Session.Scan] for fields, whose bytes are valid during the visit. While they
+// are few and short, it visits all at once, in the order in which they were added.
 func (f Fields) Scan(cursor uint64, count int, visit fieldVisitor) (next uint64) {
 	switch from, valid := cursorHash(cursor); {
 	case f.table == nil && f.view == nil:
@@ -96,16 +96,18 @@ func (f Fields) Scan(cursor uint64, count int, visit fieldVisitor) (next uint64)
 	case f.table != nil:
 		next = warmedPage(&f.table.fields, from, count, warmFields, func(field field) { visit(field.split()) })
 	default:
-		next = f.view.keptPage(from, count, visit)
+		next = f.view.page(from, count, visit)
 	}
 	return next >> cursorShift
 }
 
-// Each visits every field, whose bytes are valid during the visit.
-func (f Fields) Each(visit fieldVisitor) {
+// Each visits every field, as Scan does.
+func (f Fields) Each(visit fieldVisitor) { f.Scan(0, math.MaxInt, visit) }
+
+// Keep makes the bytes of a visit valid until the session's next operation.
+func (f Fields) Keep(data []byte) []byte {
 	if f.view != nil {
-		f.view.page(0, math.MaxInt, visit)
-	} else {
-		f.Scan(0, math.MaxInt, visit)
+		return f.view.keep(data)
 	}
+	return data
 }

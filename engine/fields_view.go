@@ -10,9 +10,6 @@ import (
 	"github.com/ffkv/ffkv/snapshot/store"
 )
 
-// sampleSurplus is how many more members a random pick chooses among. It evens out the gaps between hashes.
-const sampleSurplus = 32
-
 // fieldsView reads a storedFields, with no lock. It is also its delta.
 type fieldsView struct {
 	source
@@ -125,10 +122,7 @@ func (v *fieldsView) sizes(sizes []int, names [][]byte, step int) []int {
 }
 
 func (v *fieldsView) get(name []byte) (value []byte, found bool) {
-	v.values([][]byte{name}, func(stored []byte, there bool) {
-		v.borrow(len(stored))
-		value, found = bytes.Clone(stored), there
-	})
+	v.values([][]byte{name}, func(stored []byte, there bool) { value, found = v.keep(stored), there })
 	return value, found
 }
 
@@ -162,28 +156,24 @@ func (v *fieldsView) page(from uint64, count int, visit fieldVisitor) (next uint
 	return next
 }
 
-// keptPage gives bytes that the visitor may keep.
-func (v *fieldsView) keptPage(from uint64, count int, visit fieldVisitor) (next uint64) {
-	return v.page(from, count, func(name, value []byte) {
-		v.borrow(len(name) + len(value))
-		both := slices.Concat(name, value)
-		visit(both[:len(name):len(name)], both[len(name):])
-	})
+// keep copies bytes that a visitor has been given.
+func (v *fieldsView) keep(data []byte) []byte {
+	v.borrow(len(data))
+	return bytes.Clone(data)
 }
 
-// sample returns so many random names, which are fewer than there are.
+// sample shuffles so many names that follow a random place. There are at least so many.
 func (v *fieldsView) sample(count int) (names [][]byte) {
-	wanted := min(count+sampleSurplus, v.count)
 	keep := func(name, _ []byte) {
-		if len(names) < wanted {
-			names = append(names, name)
+		if len(names) < count {
+			names = append(names, v.keep(name))
 		}
 	}
-	if v.keptPage(rand.Uint64(), wanted, keep); len(names) < wanted {
-		v.keptPage(0, wanted-len(names), keep)
+	if v.page(rand.Uint64(), count, keep); len(names) < count {
+		v.page(0, count-len(names), keep)
 	}
 	rand.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
-	return names[:min(count, len(names))]
+	return names
 }
 
 func (v *fieldsView) write(out *store.Checkpoint, to store.Body) error {

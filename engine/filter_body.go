@@ -21,9 +21,9 @@ func arrayPart(dst []byte, array int) []byte {
 	return binary.BigEndian.AppendUint16(dst, uint16(array))
 }
 
-func (b *filterBody) bytes() uint64    { return b.filter.Bytes() }
-func (b *filterBody) resident() uint64 { return b.filter.Bytes() }
-func (b *filterBody) settle() body     { return b }
+func (b *filterBody) bytes() uint64      { return b.filter.Bytes() }
+func (b *filterBody) resident() uint64   { return b.filter.Bytes() }
+func (b *filterBody) settle(uint64) body { return b }
 
 func (b *filterBody) length() uint64 {
 	if bloom, ok := b.filter.(*filters.Bloom); ok {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/ffkv/ffkv/engine/internal/simdisk"
 	"github.com/ffkv/ffkv/filters"
@@ -126,7 +127,7 @@ func TestHugeKeysCostOnlyWhatIsAskedOfThem(t *testing.T) {
 			t.Errorf("got %d members and %d bytes", fields.Len(), length)
 		}
 	})
-	if read, held := fs.read.Load(), db.StorageStatus().ChangedBytes; read > little || held > little {
+	if read, held := fs.read.Load(), db.Memory().Noted()-db.StorageStatus().CacheBytes; read > little || held > little {
 		t.Errorf("that read %d bytes, and holds %d", read, held)
 	}
 	want := db.contents()
@@ -156,6 +157,130 @@ func TestReplayOfOverwritesAndNewMembersReadsNoData(t *testing.T) {
 	}
 }
 
+// duringCheckpoints has the next checkpoint call meanwhile twice: after its cut, and after its commit.
+func duringCheckpoints(fs vfs.FS, meanwhile *atomic.Pointer[func(committed bool)]) vfs.FS {
+	return watched(fs, func(op errorfs.Op) error {
+		if fn := meanwhile.Load(); fn != nil && op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, "incoming/0.sst") {
+			(*fn)(false)
+		} else if fn != nil && op.Kind == errorfs.OpRemoveAll {
+			meanwhile.Store(nil)
+			(*fn)(true)
+		}
+		return nil
+	})
+}
+
+func TestCopiesOfCopiesStayRightAndShallow(t *testing.T) {
+	var meanwhile atomic.Pointer[func(bool)]
+	live, next, members := []byte("live"), []byte("next"), numbered("member", 1000)
+	db := hybridWith(t, Options{FS: duringCheckpoints(vfs.NewMem(), &meanwhile)}, func(db testDB) { db.addMembers("live", members[:500]) })
+	count := 500
+	step := func(bool) {
+		for range 20 {
+			db.everything(func(tx *Tx) {
+				_, copyErr := tx.Copy(live, 0, next, true)
+				_, addErr := tx.SetAdd(next, members[count:][:1])
+				_, err := tx.Rename(next, live, true)
+				noError(t, errors.Join(copyErr, addErr, err))
+				count++
+				seen, set := 0, tx.find(live).o.storedFields()
+				if tx.fields(tx.find(live)).Each(func(_, _ []byte) { seen++ }); seen != count || len(set.frozen) > 1 || len(set.origins) > 2 {
+					t.Fatalf("%d of %d members are in %d layers over %d origins", seen, count, len(set.frozen), len(set.origins))
+				}
+			})
+		}
+	}
+	for range 5 {
+		step(false)
+		meanwhile.Store(&step)
+		noError(t, db.Checkpoint())
+	}
+}
+
+func TestACopyLosesAMemberThatItsSourceIsBeingStoredWith(t *testing.T) {
+	var meanwhile atomic.Pointer[func(bool)]
+	copied, fresh := []byte("copy"), numbered("fresh", 1)
+	db := hybridWith(t, Options{FS: duringCheckpoints(vfs.NewMem(), &meanwhile)}, func(db testDB) { db.addMembers("set", numbered("old", 500)) })
+	db.addMembers("set", fresh)
+	meanwhile.Store(new(func(committed bool) {
+		db.everything(func(tx *Tx) {
+			_, copyErr := tx.Copy([]byte("set"), 0, copied, false)
+			removed, err := tx.RemoveFields(copied, Set, fresh)
+			if noError(t, errors.Join(copyErr, err)); removed[0] == committed {
+				t.Errorf("once committed is %v, the copy has the member: %v", committed, removed[0])
+			}
+		})
+	}))
+	noError(t, db.Checkpoint())
+}
+
+func TestABackupThatStartsDuringACheckpointHasWhatThatTook(t *testing.T) {
+	var meanwhile atomic.Pointer[func(bool)]
+	db := hybridWith(t, Options{FS: duringCheckpoints(vfs.NewMem(), &meanwhile)}, func(db testDB) { db.addMembers("set", numbered("old", 500)) })
+	db.addMembers("set", numbered("before the cut", 5))
+	s := db.NewSession()
+	meanwhile.Store(new(func(committed bool) {
+		if !committed {
+			db.addMembers("set", numbered("after it", 5))
+			noError(t, startExport(s, ExportOptions{}))
+		}
+	}))
+	noError(t, db.Checkpoint())
+	var pages [][]byte
+	for len(pages) == 0 || pages[len(pages)-1] != nil {
+		page, err := s.ExportPage(nil)
+		pages = append(pages, page)
+		noError(t, err)
+	}
+	if got, err := describePages(pages); err != nil || !maps.Equal(got, db.contents()) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestPopsStepOverLittleThatIsDeleted(t *testing.T) {
+	const members = 20_000
+	key, popped := []byte("set"), map[string]bool{}
+	db := hybridWith(t, Options{FS: vfs.NewMem()}, func(db testDB) { db.addMembers("set", numbered("old", members)) })
+	db.everything(func(tx *Tx) {
+		pop := func() { noError(t, tx.SetPop(key, 1, func(member []byte) { popped[string(member)] = true })) }
+		for range members - 10 {
+			pop()
+		}
+		for _, member := range numbered("new", 1000) {
+			_, err := tx.SetAdd(key, [][]byte{member, member})
+			noError(t, err)
+			pop()
+		}
+		if changes := tx.find(key).o.storedFields().changes.Len(); len(popped) != members+990 || changes > members+10 {
+			t.Errorf("%d members were popped, which left %d changes", len(popped), changes)
+		}
+	})
+	// A walk for each pop would take some millions.
+	if status := db.StorageStatus(); status.CacheHits+status.CacheMisses > 5*members {
+		t.Errorf("that took %+v", status)
+	}
+}
+
+func TestCopiesNeedRoomOnTheDisk(t *testing.T) {
+	withEachStorage(t, func(t *testing.T, storage Storage) {
+		disk := simdisk.New()
+		db := openWith(t, Options{FS: disk, Dir: dataDir, Storage: storage, MinFreeDisk: 1 << 20, CheckpointWALBytes: 32 << 20})
+		db.everything(func(tx *Tx) {
+			_, err := tx.HashSet(nil, [][]byte{nil, noise(4 << 20)})
+			noError(t, err)
+		})
+		noError(t, db.Checkpoint())
+		usage, _ := disk.GetDiskUsage("") // It never fails.
+		disk.SetCapacity(int64(usage.UsedBytes) + 7<<20)
+		db.everything(func(tx *Tx) {
+			_, first := tx.Copy(nil, 1, nil, false)
+			_, second := tx.Copy(nil, 2, nil, false)
+			noError(t, first)
+			requireError(t, second, ErrDiskFull)
+		})
+	})
+}
+
 func TestChangesStayWithinTheirBudget(t *testing.T) {
 	const cache = 2 << 20
 	db := openWith(t, Options{FS: vfs.NewMem(), Dir: dataDir, Storage: Hybrid, CacheBytes: cache})
@@ -163,7 +288,7 @@ func TestChangesStayWithinTheirBudget(t *testing.T) {
 	for what, change := range []func(tx *Tx, name []byte) error{
 		func(tx *Tx, name []byte) error { return tx.Set(name, value, Never) },
 		func(tx *Tx, name []byte) error { _, err := tx.HashSet(nil, [][]byte{name, value}); return err },
-		func(tx *Tx, name []byte) error { _, err := tx.Append([]byte("long"), value); return err },
+		func(tx *Tx, _ []byte) error { _, err := tx.Append([]byte("long"), value); return err },
 		func(tx *Tx, name []byte) error { tx.Expire(name, endOfTime/2); return nil },
 		func(tx *Tx, name []byte) error { tx.Delete(name); return nil },
 	} {
@@ -216,7 +341,14 @@ func (db testDB) storedTimers() (count int) {
 
 func TestKeysOnDiskExpireWithNoRead(t *testing.T) {
 	clock, names := newTestClock(), numbered("key", 1000)
-	db := hybridWith(t, Options{FS: vfs.NewMem(), Clock: clock.read}, func(db testDB) {
+	var failing atomic.Bool
+	fs := watched(vfs.NewMem(), func(op errorfs.Op) error {
+		if failing.Load() && isCheckpointFile(op) {
+			return errorfs.ErrInjected
+		}
+		return nil
+	})
+	db := hybridWith(t, Options{FS: fs, Clock: clock.read}, func(db testDB) {
 		db.everything(func(tx *Tx) {
 			for i, name := range names {
 				noError(t, tx.Set(name, nil, clock.now()+Time(10+i%2*1000)))
@@ -229,6 +361,9 @@ func TestKeysOnDiskExpireWithNoRead(t *testing.T) {
 		tx.Expire(names[2], clock.now()+5000)
 		tx.Delete(names[3])
 	})
+	failing.Store(true)
+	requireError(t, db.Checkpoint(), errorfs.ErrInjected)
+	failing.Store(false)
 	var told atomic.Bool
 	db.NewWatcher(func(Change) { told.Store(true) }).Add(0, names[4])
 	for _, step := range []struct{ after, keys int }{{10, 500}, {1000, 2}, {5000, 1}} {

@@ -96,6 +96,9 @@ func (tx *Tx) Copy(from []byte, db int, to []byte, replace bool) (copied bool, e
 	if err := tx.admit(int(source.o.copyBytes())+len(to), len(from)+len(to)); err != nil {
 		return false, err
 	}
+	if err := tx.admitCopy(int64(source.o.valueBytes())); err != nil {
+		return false, err
+	}
 	var clone body
 	if source.o.body != nil {
 		if clone, err = source.o.body.clone(tx.engine, tx.shelf(source)); err != nil {
@@ -106,7 +109,9 @@ func (tx *Tx) Copy(from []byte, db int, to []byte, replace bool) (copied bool, e
 	if tx.createLike(dest, source.o); clone != nil {
 		tx.engine.setBody(dest.o, clone)
 	}
-	if d := tx.engine.disk; d != nil {
+	if dest.o.storedFields() != nil {
+		tx.noteUnsaved(dest.o, int(min(dest.o.valueBytes(), uint64(tx.engine.tier.budget)))) // The checkpoint has the work of it.
+	} else if d := tx.engine.disk; d != nil {
 		d.hasten(dest.o.valueBytes()) // The record is short, but replay copies it all again.
 	}
 	tx.scratch = append(append(tx.scratch[:0], byte(db)), to...)

@@ -40,6 +40,7 @@ type keyspace struct {
 
 	// These change only while every shard is locked.
 	epoch       uint32 // which cut comes next; 0 without a data directory
+	cutID       uint64 // the bodies of the last cut have lower ids
 	generations [allDatabases]uint64
 	closed      bool
 }

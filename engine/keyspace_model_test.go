@@ -85,6 +85,10 @@ func (m *keyspaceModel) open() {
 				return errorfs.ErrInjected
 			}
 		}
+		if op.Kind == errorfs.OpRemoveAll && m.meddling && m.db.tier != nil {
+			m.writeSome(m.random.IntN(2))
+			m.compare("between a checkpoint's commit and its end")
+		}
 		return nil
 	})})
 }

@@ -39,10 +39,10 @@ func (s *longString) read(start int, in shelf) []byte {
 	text := make([]byte, 0, end-start+len(rest))
 	in.read(func(r *store.Reader) error {
 		err := r.Parts(in.Space, id, pagePart(start), func(_, page []byte) bool {
-			text = append(text, page[:min(len(page), end-start-len(text))]...) // A later checkpoint may have more.
+			text = append(text, page...)
 			return start+len(text) < end
 		})
-		if err == nil && start+len(text) < end {
+		if err == nil && start+len(text) != end {
 			return store.ErrMalformed
 		}
 		return err
@@ -50,7 +50,7 @@ func (s *longString) read(start int, in shelf) []byte {
 	return append(text, rest...)
 }
 
-func (s *longString) settle() body {
+func (s *longString) settle(uint64) body {
 	if from := s.saved - s.saved%stringPageSize; from > s.from {
 		s.from, s.data = from, slices.Clone(s.data[from-s.from:])
 	}

@@ -76,8 +76,8 @@ type body interface {
 	length() uint64
 	// freeze returns what has changed since the last delta that was stored.
 	freeze() delta
-	// settle returns the same value without what has been frozen, all of which the store has.
-	settle() body
+	// settle comes after a checkpoint with that next id. It returns the same value, without all that has been frozen.
+	settle(nextID uint64) body
 	// image returns the value as it is now. It counts as a write.
 	image(from shelf) valueImage
 	// clone returns a copy, all of which counts as changed.

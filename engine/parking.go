@@ -26,7 +26,7 @@ func (in *importer) park(to *spilled, kind Kind, piece Fields) (added int, err e
 		in.parked = append(in.parked, to.name)
 	}
 	var items [][]byte
-	piece.Scan(0, piece.Len(), func(name, value []byte) {
+	piece.Each(func(name, value []byte) { // It is in memory, so the bytes stay.
 		if items = append(items, name); kind == Hash {
 			items = append(items, value)
 		}

@@ -31,6 +31,7 @@ func newRestorer(tx *Tx) *restorer { return &restorer{tx: tx, waiting: map[uint6
 
 func (r *restorer) Mark(mark store.Mark) {
 	r.mark, r.tx.engine.seed, r.tx.engine.generations = &mark, hashSeed(mark.Seed), mark.Generations
+	r.tx.engine.cutID = mark.NextID
 	r.tx.engine.nextID.Store(mark.NextID)
 }
 

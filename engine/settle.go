@@ -7,7 +7,8 @@ func (e *Engine) settle(c *cut) {
 	tx := &Tx{engine: e, admission: admission{governed: true}}
 	rest := c.spaces
 	for i := range e.shards {
-		tx.withLocked(i, i+1, func() {
+		// A reader that is away has what it needs of its keys, or reads them again.
+		tx.withLocked(i, i+1, new(claim), func() {
 			shard := tx.shard(i)
 			shard.settled = c.epoch
 			for db, s := range shard.spaces {
@@ -18,7 +19,7 @@ func (e *Engine) settle(c *cut) {
 					rest[db][0].changes, rest[db] = changes{}, rest[db][1:]
 				}
 				if s != nil {
-					tx.settleBodies(s)
+					tx.settleBodies(s, c.mark.NextID)
 				}
 			}
 		})
@@ -52,15 +53,15 @@ func (tx *Tx) evict(s *space, saved changes, epoch uint32) {
 }
 
 // settleBodies leaves the bodies that have changed again, or moved, with only that.
-func (tx *Tx) settleBodies(s *space) {
+func (tx *Tx) settleBodies(s *space, nextID uint64) {
 	for _, o := range s.changes.objects {
-		if o.body == nil || o.kind.isFilter() || !o.body.identity().stored {
+		if o.body == nil || o.kind.isFilter() {
 			continue
 		}
 		for _, view := range s.views {
 			view.preserve(tx.engine.seed.hash(o.name())<<shardBits, o)
 		}
-		o.body = o.body.settle()
+		o.body = o.body.settle(nextID)
 		tx.weigh(s, o)
 	}
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ffkv/ffkv/snapshot/store"
@@ -19,7 +20,10 @@ func (v *storeVersion) nextTimer(db int) store.Timer {
 
 func (tx *Tx) mayMeetExpiredInStore() bool {
 	if tx.keys != nil {
-		return slices.ContainsFunc(tx.fetches, func(f fetch) bool { return f.o != nil && tx.hasExpired(f.o) })
+		return slices.ContainsFunc(tx.fetches, func(f fetch) bool {
+			// One that was fetched ahead for another Run may be in the keyspace by now.
+			return f.o != nil && tx.isHeld(shardIndex(f.hash)) && tx.hasExpired(f.o)
+		})
 	}
 	v := tx.engine.tier.version.Load()
 	for db := range Databases {
@@ -39,31 +43,34 @@ func (s *Session) sweepStored(most int) (more bool, err error) {
 	}
 	v, now := e.tier.version.Load(), int64(timeOf(e.opts.Clock()))
 	for db := range Databases {
-		from, next := v.nextTimer(db), store.Timer{Deadline: endOfTime}
-		if from.Deadline > now {
-			continue
+		if v.nextTimer(db).Deadline <= now {
+			swept, dbErr := s.sweepStoredIn(v, db, now, most)
+			more, err = more || swept && v.nextTimer(db).Deadline <= now, cmp.Or(err, dbErr)
 		}
-		var names [][]byte
-		err := e.tier.read(func(r *store.Reader) error {
-			return r.Timers(v.Space(db), from, func(t store.Timer) bool {
-				if t.Deadline > now || len(names) == most {
-					next = t
-					return false
-				}
-				names = append(names, t.Name)
-				return true
-			})
-		})
-		if err != nil {
-			return more, err
-		}
-		if able, err := s.expireStored(db, names); !able {
-			return more, err
-		}
-		v.swept[db].Store(&next)
-		more = more || next.Deadline <= now
 	}
-	return more, nil
+	return more, err
+}
+
+func (s *Session) sweepStoredIn(v *storeVersion, db int, now int64, most int) (swept bool, err error) {
+	var names [][]byte
+	next := store.Timer{Deadline: endOfTime}
+	err = s.tx.engine.tier.read(func(r *store.Reader) error {
+		return r.Timers(v.Space(db), v.nextTimer(db), func(t store.Timer) bool {
+			if t.Deadline > now || len(names) == most {
+				next = t
+				return false
+			}
+			names = append(names, t.Name)
+			return true
+		})
+	})
+	if err == nil {
+		swept, err = s.expireStored(db, names)
+	}
+	if swept {
+		v.swept[db].Store(&next)
+	}
+	return swept, err
 }
 
 // expireStored deletes those of some keys that have expired. It reports false if it cannot.

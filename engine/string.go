@@ -119,7 +119,8 @@ func (tx *Tx) Append(key, more []byte) (length int, err error) {
 	tx.touch(at)
 	switch {
 	case lastPage != nil:
-		long.from, long.data = long.from-len(lastPage), append(lastPage, more...)
+		long.from, long.data = long.from-len(lastPage), lastPage
+		fallthrough
 	case isLong:
 		long.data = append(long.data, more...)
 	case length <= maxSmall:

@@ -90,18 +90,22 @@ func (tx *Tx) leave() {
 	tx.held, tx.keys = tx.held[:0], nil
 }
 
-// withLocked has some shards to itself, also once the engine is closed. fn logs nothing.
-func (tx *Tx) withLocked(from, to int, fn func()) {
+// withLocked has some shards to itself, also once the engine is closed. It waits
+// for the Runs that are away if they conflict with a claim. fn logs nothing.
+func (tx *Tx) withLocked(from, to int, c *claim, fn func()) {
 	for i := from; i < to; i++ {
 		tx.hold(i)
 	}
 	tx.lock(true)
 	defer tx.leave()
+	tx.claim, c.shards = c, tx.held
 	tx.awaitTurn()
 	fn()
 }
 
-func (e *Engine) withAllLocked(fn func()) { (&Tx{engine: e}).withLocked(0, shardCount, fn) }
+func (e *Engine) withAllLocked(fn func()) {
+	(&Tx{engine: e}).withLocked(0, shardCount, &claim{exclusive: true}, fn)
+}
 
 func (tx *Tx) require(access Access) {
 	if tx.access < access {
@@ -130,9 +134,8 @@ func (tx *Tx) findIn(at *spot, access Access, db int, key []byte) *spot {
 func (tx *Tx) lookUp(at *spot, db int, key []byte) {
 	hash := tx.engine.seed.hash(key)
 	tx.shard(shardIndex(hash))
-	if tx.engine.locate(at, db, hash, key); at.o == nil && tx.engine.tier != nil && !tx.recall(at, hash) {
+	for tx.engine.locate(at, db, hash, key); at.o == nil && tx.engine.tier != nil && !tx.recall(at, hash); {
 		tx.fetch(db, [][]byte{key})
-		tx.recall(at, hash)
 	}
 }
 

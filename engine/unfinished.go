@@ -70,7 +70,7 @@ func (s *Session) abandonImports() (err error) {
 	err = s.runBackstage(Freeze, func(tx *Tx) error {
 		tx.Keys(func(name []byte, _ Kind) {
 			if bytes.Equal(name, restoreMarker) {
-				e.opts.Logger.Warn("a restore did not finish, so its keys are removed")
+				e.opts.Logger.Warn("a restore did not finish, so none of its keys count")
 				e.restoring.Store(true)
 			} else {
 				parked = append(parked, name)

@@ -32,7 +32,7 @@ func errorLine(err error) string {
 	case errors.Is(err, engine.ErrRestoring):
 		return "LOADING " + err.Error()
 	case errors.Is(err, engine.ErrUnreadable):
-		return "IOERR " + err.Error()
+		return "IOERR " + err.Error() + "; see docs/recovery.md"
 	}
 	return "ERR " + err.Error()
 }

@@ -19,6 +19,7 @@ type scan struct {
 	// The options that only one of them has.
 	typeName []byte
 	noValues bool
+	fields   engine.Fields
 
 	session *session
 	found   [][]byte
@@ -71,8 +72,8 @@ func (c *scan) visitField(name, value []byte) {
 	if !matches(c.pattern, name) {
 		return
 	}
-	if c.keep(name); !c.noValues {
-		c.keep(value)
+	if c.keep(c.fields.Keep(name)); !c.noValues {
+		c.keep(c.fields.Keep(value))
 	}
 }
 
@@ -112,7 +113,7 @@ func scanFields(kind engine.Kind, ownOption string) handler {
 		if err != nil {
 			return err
 		}
-		c.noValues = c.noValues || kind == engine.Set
+		c.noValues, c.fields = c.noValues || kind == engine.Set, fields
 		next := fields.Scan(c.cursor, c.count, c.visitField)
 		s.writePage(next, c.found)
 		return c.refusal

@@ -145,3 +145,8 @@ func TestTransactionPastItsLimitIsRefusedWhole(t *testing.T) {
 		EXEC => -EXECABORT Transaction discarded because of previous errors.
 		DBSIZE => :0`)
 }
+
+func TestAFlushIsNoChangeToAWatchedKeyThatIsMissing(t *testing.T) {
+	requireReplies(t, newTestSession(t, engine.Options{}), "SET other v, WATCH k, FLUSHDB, MULTI, EXEC", "+OK +OK +OK +OK *0",
+		"SET k v, WATCH k, FLUSHDB, MULTI, EXEC", "+OK +OK +OK +OK *-1")
+}

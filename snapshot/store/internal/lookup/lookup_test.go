@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -88,6 +89,23 @@ func TestEveryAnswerIsPebbles(t *testing.T) {
 		if tables.Follow(nil); tables.open.Load()+tables.indexBytes.Load()+tables.filterBytes.Load() != 0 {
 			t.Error("it still holds files")
 		}
+	}
+}
+
+func TestADamagedBlockGivesNoAnswer(t *testing.T) {
+	db, opts := openPebble(t)
+	noError(t, errors.Join(db.Set([]byte("key"), []byte("the value"), nil), db.Flush()))
+	tables := New(Options{Pebble: opts, Dir: "/db", IndexBytes: 1 << 20, MaxOpenFiles: 1})
+	tables.Follow(db)
+	defer tables.Follow(nil)
+	file, err := opts.FS.OpenReadWrite("/db/"+(*tables.version.Load())[0][0].name, vfs.WriteCategoryUnspecified)
+	noError(t, err)
+	data, err := io.ReadAll(file)
+	noError(t, err)
+	_, err = file.WriteAt([]byte("T"), int64(bytes.Index(data, []byte("the value"))))
+	noError(t, errors.Join(err, file.Close()))
+	if got, _, knows := tables.Get(new(Scratch), []byte("key")); knows {
+		t.Errorf("got %q", got)
 	}
 }
 
