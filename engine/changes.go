@@ -45,7 +45,7 @@ func (c *changes) empty() bool { return len(c.objects)+len(c.names)+len(c.bodies
 // yet to read the object, it sets aside what that needs.
 func (c *changes) add(o *object, epoch uint32) {
 	if o.epoch != 0 {
-		o.frozen = new(o.freeze())
+		o.frozen = new(o.freeze(new([]byte)))
 	}
 	o.epoch, o.place = epoch, uint32(len(c.objects))
 	c.objects = append(c.objects, o)
@@ -91,8 +91,10 @@ func (c *changes) putBack(lost changes, epoch uint32) {
 	c.bodies, c.freed = append(c.bodies, lost.bodies...), c.freed+lost.freed
 }
 
-func (o *object) freeze() frozenObject {
-	f := frozenObject{key: store.Key{Class: o.kind.class(), Name: o.name(), Kind: uint8(o.kind), Deadline: int64(o.deadline), Small: bytes.Clone(o.small())}}
+// freeze copies a small value to the end of values.
+func (o *object) freeze(values *[]byte) frozenObject {
+	*values = append(*values, o.small()...)
+	f := frozenObject{key: store.Key{Class: o.kind.class(), Name: o.name(), Kind: uint8(o.kind), Deadline: int64(o.deadline), Small: (*values)[len(*values)-len(o.small()):]}}
 	if o.body != nil {
 		identity := o.body.identity()
 		identity.stored, f.key.Body, f.delta = true, identity.id, o.body.freeze()
@@ -105,10 +107,10 @@ func (o *object) freeze() frozenObject {
 }
 
 // take returns an object of the last cut as it was then.
-func (o *object) take() frozenObject {
+func (o *object) take(values *[]byte) frozenObject {
 	if f := o.frozen; f != nil {
 		o.frozen = nil
 		return *f
 	}
-	return o.freeze()
+	return o.freeze(values)
 }

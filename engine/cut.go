@@ -18,7 +18,8 @@ type cut struct {
 	spaces [allDatabases][]cutSpace // in the order of their shards
 	deltas []delta                  // that have been taken
 	copies int64
-	keys   int // that have been written
+	values []byte // the small ones of the space that is being taken
+	keys   int    // that have been written
 }
 
 // cutSpace may outlive its database's generation, which does no harm.
@@ -53,11 +54,12 @@ func (e *Engine) cut() *cut {
 
 // take visits the space's changed objects as they were at the cut.
 func (c *cut) take(s *cutSpace, visit func(frozenObject)) {
-	s.taken = true
+	s.taken, c.values = true, c.values[:0]
 	for objects := range slices.Chunk(s.objects, objectsPerLock) {
 		s.shard.mu.Lock()
+		warmObjects(objects)
 		for _, o := range objects {
-			f := o.take()
+			f := o.take(&c.values)
 			if visit(f); f.delta != nil {
 				c.deltas = append(c.deltas, f.delta)
 			}

@@ -29,7 +29,10 @@ func (e *Engine) settle(c *cut) {
 
 // evict removes what has not changed again since an epoch ended.
 func (tx *Tx) evict(s *space, saved changes, epoch uint32) {
-	for _, o := range saved.objects {
+	for i, o := range saved.objects {
+		if i%objectsPerLock == 0 {
+			warmObjects(saved.objects[i:min(i+objectsPerLock, len(saved.objects))])
+		}
 		if o.kind == None || o.kind.isFilter() || o.epoch != 0 {
 			continue
 		}

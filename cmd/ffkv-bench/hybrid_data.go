@@ -128,7 +128,7 @@ type exactRow struct {
 func (r exactRow) String() string { return r.name + ", " + r.shape.name }
 
 func exactRows() (all []exactRow) {
-	for _, s := range []shape{{"pipelines of 32", 1, 32, 16, 0.05, ""}, {"no pipeline, 50 connections", 1, 1, 50, 0.01, ""}} {
+	for _, s := range []shape{{"pipelines of 32", 1, 32, 16, 0.05, ""}, {"no pipeline, 50 connections", 1, 1, 50, 0.025, ""}} {
 		all = append(all, []exactRow{
 			{"GET", s, func(d *dataSet, x *exchange, n int) { x.get(d.pick(n, d.strings)) }},
 			{"SISMEMBER", s, func(d *dataSet, x *exchange, n int) { x.onSet("SISMEMBER", d.pick(n, d.members), 1, 1) }},

@@ -80,6 +80,8 @@ func (ts *tables) tableFor(key []byte, inOrder bool) (*table, error) {
 	format := opts.MakeWriterOptions(0, ts.store.db.TableFormat())
 	if letter == sectionFilterBodies {
 		format.BlockSize, format.FilterPolicy = filterBlockSize, nil
+	} else if ts.store.hasReaders {
+		format.Compression = sstable.NoCompression // A compaction soon writes it again.
 	}
 	ts.paths = append(ts.paths, path)
 	*t = table{Writer: sstable.NewWriter(objstorageprovider.NewFileWritable(file), format), section: bytes.Clone(section)}

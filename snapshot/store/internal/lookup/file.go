@@ -11,7 +11,6 @@ import (
 	"unsafe"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/sstable/block"
 	"github.com/cockroachdb/pebble/v2/sstable/colblk"
@@ -70,9 +69,6 @@ func (t *table) get(ts *Tables, s *Scratch, key []byte) (value []byte, r result)
 		if x = t.open(ts); x == nil {
 			return nil, unknown
 		}
-	}
-	if x.filter != nil && !bloom.FilterPolicy(0).MayContain(pebble.TableFilter, x.filter, key) {
-		return nil, absent
 	}
 	var start keyStart
 	copy(start[:], key)
@@ -197,7 +193,7 @@ func readIndex(opts *pebble.Options, data vfs.File, filterRoom int64) (*index, e
 			return nil, err
 		}
 	}
-	if len(layout.Filter) == 1 && int64(layout.Filter[0].Length) <= filterRoom {
+	if len(layout.Filter) == 1 && layout.Filter[0].Length > 0 && int64(layout.Filter[0].Length) <= filterRoom {
 		filter, err := s.read(data, layout.Filter[0].Handle, x.checksum)
 		if err != nil {
 			return nil, err

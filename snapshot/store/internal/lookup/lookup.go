@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
 )
 
 // Options says where the tables are, and what may be spent on them.
@@ -49,6 +50,13 @@ type table struct {
 	start, end []byte
 	bottom     bool
 	*file
+}
+
+// candidate is a table that spans a key.
+type candidate struct {
+	*table
+	filter []byte
+	spared bool // by that
 }
 
 // New returns Tables that give no answer until they follow a database.
@@ -111,12 +119,27 @@ func (ts *Tables) Get(s *Scratch, key []byte) (value []byte, found, knows bool) 
 	if v == nil {
 		return nil, false, false
 	}
+	// Each loop waits for memory once a table. Kept apart, their waits overlap.
+	candidates := make([]candidate, 0, 16)
 	for _, run := range *v {
 		i := sort.Search(len(run), func(i int) bool { return bytes.Compare(key, run[i].end) < 0 })
-		if i == len(run) || bytes.Compare(key, run[i].start) < 0 {
+		if i < len(run) && bytes.Compare(key, run[i].start) >= 0 {
+			candidates = append(candidates, candidate{table: &run[i]})
+		}
+	}
+	for i, c := range candidates {
+		if x := c.index.Load(); x != nil && x.filter != nil {
+			candidates[i].filter, s.warmed = x.filter, s.warmed+x.filter[len(x.filter)-1]
+		}
+	}
+	for i, c := range candidates {
+		candidates[i].spared = c.filter != nil && !bloom.FilterPolicy(0).MayContain(pebble.TableFilter, c.filter, key)
+	}
+	for _, c := range candidates {
+		if c.spared {
 			continue
 		}
-		switch value, result := run[i].get(ts, s, key); result {
+		switch value, result := c.get(ts, s, key); result {
 		case unknown:
 			return nil, false, false
 		case set, deleted:
@@ -133,7 +156,11 @@ func (ts *Tables) Usage() (bytes, hits, misses int64) {
 
 // Count adds what a scratch has seen to the usage.
 func (ts *Tables) Count(s *Scratch) {
-	ts.hits.Add(s.hits)
-	ts.misses.Add(s.misses)
+	if s.hits > 0 {
+		ts.hits.Add(s.hits)
+	}
+	if s.misses > 0 {
+		ts.misses.Add(s.misses)
+	}
 	s.hits, s.misses = 0, 0
 }
