@@ -160,8 +160,8 @@ func (o Options) Check() error {
 
 // Engine is an open keyspace. Its methods may be called concurrently.
 type Engine struct {
-	opts Options
-	keyspace
+	keyspace // comes first, which aligns its shards
+	opts     Options
 	steady   steadyClock
 	nextID   atomic.Uint64 // of a body
 	expired  atomic.Uint64

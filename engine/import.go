@@ -85,12 +85,15 @@ func (s *Session) ImportPage(page []byte) (report ImportReport, err error) {
 	e.imports.use(s.id, func(in *importer) bool {
 		defer func(own bool) { s.own = own }(s.own)
 		s.own = in.restoring
+		before := s.position
 		if err = in.add(page); err == nil {
 			err = in.importKeys(&report)
 		}
 		if err == nil && in.whole && in.restoring {
 			err = s.endRestore()
 			in.restoring = err != nil
+		} else if in.restoring {
+			s.position = before // Nothing is promised before the last page, so nothing has to be waited for.
 		}
 		over, s.mustSync = err != nil || in.whole, s.mustSync || in.whole
 		return false

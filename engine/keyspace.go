@@ -60,18 +60,19 @@ type shard struct {
 	// settled is the version of the store to which it last gave up keys.
 	settled uint32
 	spaces  [allDatabases]*space
+	_       [48]byte // It fills whole cache lines.
 }
 
 // space is one database's part of a shard.
 type space struct {
-	keys ordered.Table[*object]
-	// gone hides the keys that are deleted, and still in the store. It is for hybrid storage.
-	gone    ordered.Table[goneName]
+	keys    ordered.Table[*object]
 	timers  timers
 	changes changes
 	views   []*spaceView // of the snapshots that have yet to read it
 	weight  int64        // of the keys, as the memory gauge has it
 	flushed bool         // only the views still need it
+	// gone hides the keys that are deleted, and still in the store. It is for hybrid storage.
+	gone ordered.Table[goneName]
 }
 
 // KeyName tells a key from all others.

@@ -40,7 +40,7 @@ func (r *hybridRun) products(o options) []product {
 	return append(products, product{"Kvrocks", r.kvrocks, func(port, dir string, d durability) []string {
 		return []string{
 			"--bind", host, "--port", port, "--dir", dir, "--workers", strconv.Itoa(r.workers),
-			"--rocksdb.block_size", "4096", // As in ffkv. Its default of 16 KiB is slower here.
+			"--rocksdb.block_size", "4096", // As in ffkv.
 			"--rocksdb.block_cache_size", strconv.Itoa(r.cacheMiB), "--rocksdb.write_options.sync", map[durability]string{everysec: "no", strict: "yes"}[d],
 		}
 	}})
