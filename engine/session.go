@@ -91,9 +91,13 @@ func (s *Session) runOn(access Access, key []byte, fn func(tx *Tx) error) error 
 
 // runIn is Run with another database selected.
 func (s *Session) runIn(db int, access Access, keys [][]byte, fn func(tx *Tx) error) error {
+	return s.selecting(db, func() error { return s.Run(access, keys, fn) })
+}
+
+func (s *Session) selecting(db int, run func() error) error {
 	defer func(selected int) { s.tx.db = selected }(s.tx.db)
 	s.tx.db = db
-	return s.Run(access, keys, fn)
+	return run()
 }
 
 // runShards is Run for every key of some shards.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"golang.org/x/time/rate"
 
 	"github.com/ffkv/ffkv/snapshot/store"
 )
@@ -25,7 +26,7 @@ type tier struct {
 	backlog          atomic.Int64 // of [store.Usage]
 
 	logger     hclog.Logger
-	complained atomic.Int64 // the second in which a failed read was last logged
+	complaints rate.Sometimes // of reads that fail
 }
 
 // storeVersion is a checkpoint that has been committed.
@@ -37,7 +38,7 @@ type storeVersion struct {
 }
 
 func (e *Engine) newTier(s *store.Store, mark store.Mark) *tier {
-	t := &tier{store: s, budget: int64(max(e.opts.CacheBytes/4, 2)), logger: e.opts.Logger}
+	t := &tier{store: s, budget: int64(max(e.opts.CacheBytes/4, 2)), logger: e.opts.Logger, complaints: rate.Sometimes{Interval: time.Second}}
 	t.version.Store(&storeVersion{Mark: mark})
 	return t
 }
@@ -56,9 +57,9 @@ func (t *tier) explain(err error) error {
 	case errors.Is(err, store.ErrClosed):
 		return ErrClosed
 	}
-	if now := time.Now().Unix(); t.complained.Swap(now) != now {
+	t.complaints.Do(func() {
 		t.logger.Error("cannot read a key from the checkpoint store; see docs/recovery.md", "error", err)
-	}
+	})
 	return fmt.Errorf("%w: %w", ErrUnreadable, err)
 }
 

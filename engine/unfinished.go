@@ -38,9 +38,7 @@ func (s *Session) endRestore() error {
 }
 
 func (s *Session) runBackstage(access Access, fn func(tx *Tx) error) error {
-	defer func(selected int) { s.tx.db = selected }(s.tx.db)
-	s.tx.db = backstage
-	return s.RunAll(access, fn)
+	return s.selecting(backstage, func() error { return s.RunAll(access, fn) })
 }
 
 // abandoned is what imports have left behind. It stays only while the disk has no space to log its removal.

@@ -152,6 +152,5 @@ func (d *dataSet) measure(row exactRow) (result, error) {
 		return result{}, err
 	}
 	after, err := d.awaitIdle()
-	n := float64(items)
-	return result{n / took.Seconds(), (after[0] - before[0]) / n, (after[1] - before[1]) / n}, err
+	return newResult(items, took, before, after), err
 }

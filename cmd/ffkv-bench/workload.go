@@ -107,6 +107,11 @@ type result struct {
 	serverCPU, clientCPU float64
 }
 
+func newResult(items int, took time.Duration, cpuBefore, cpuAfter [2]float64) result {
+	n := float64(items)
+	return result{n / took.Seconds(), (cpuAfter[0] - cpuBefore[0]) / n, (cpuAfter[1] - cpuBefore[1]) / n}
+}
+
 // measure runs one round on a fresh server.
 func (w workload) measure(ctx context.Context, p product, dir string, capacity int) (_ result, err error) {
 	s, err := p.start(ctx, dir, w.shape.durability)
@@ -127,6 +132,5 @@ func (w workload) measure(ctx context.Context, p product, dir string, capacity i
 		return result{}, err
 	}
 	cpuAfter, err := s.cpuSeconds()
-	n := float64(items)
-	return result{n / took.Seconds(), (cpuAfter[0] - cpuBefore[0]) / n, (cpuAfter[1] - cpuBefore[1]) / n}, err
+	return newResult(items, took, cpuBefore, cpuAfter), err
 }
