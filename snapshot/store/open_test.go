@@ -1,7 +1,10 @@
 package store
 
 import (
+	"errors"
+	"io"
 	"path"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -45,4 +48,45 @@ func TestCompactionsThatAreDueWaitUntilTheStoreIsOpen(t *testing.T) {
 		}
 		noError(t, s.Close())
 	})
+}
+
+// Open changes files, so it must not be the first to meet damage.
+func TestStoreThatLoadsAlsoOpens(t *testing.T) {
+	fs, mark := vfs.NewMem(), Mark{NextID: 1}
+	opts := Options{FS: fs, Dir: "/store", Logger: hclog.NewNullLogger()}
+	s := New(opts, Mark{})
+	s.opts.DisableAutomaticCompactions = true
+	for mark.Position < 2 { // Pebble skips the Bloom filters of its last level.
+		mark.Position++
+		noError(t, s.Write(mark, func(*Checkpoint, int) error { return nil }))
+	}
+	noError(t, s.Close())
+	names, err := fs.List(opts.Dir)
+	noError(t, err)
+	table := slices.Max(slices.DeleteFunc(names, func(name string) bool { return path.Ext(name) != ".sst" }))
+	file, err := fs.Open(path.Join(opts.Dir, table))
+	noError(t, err)
+	data, err := io.ReadAll(file)
+	noError(t, errors.Join(err, file.Close()))
+
+	opened := 0
+	for i := range data {
+		opts.FS = vfs.NewMem()
+		_, err := vfs.Clone(fs, opts.FS, opts.Dir, opts.Dir)
+		noError(t, err)
+		file, err := opts.FS.OpenReadWrite(path.Join(opts.Dir, table), vfs.WriteCategoryUnspecified)
+		noError(t, err)
+		_, err = file.WriteAt([]byte{data[i] ^ 1}, int64(i))
+		if noError(t, errors.Join(err, file.Close())); Load(opts, new(listing)) != nil {
+			continue
+		}
+		s := New(opts, mark)
+		if err := errors.Join(s.Open(), s.Close()); err != nil {
+			t.Fatalf("with a flip at %d: %v", i, err)
+		}
+		opened++
+	}
+	if opened == 0 {
+		t.Error("no flip was in a block that a load has no need of")
+	}
 }

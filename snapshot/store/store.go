@@ -122,7 +122,7 @@ func (s *Store) Open() error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", s.dir, err)
+		return fmt.Errorf("%s: %w", s.dir, describe(s.opts, err))
 	}
 	s.db = db
 	if stopped := s.readFrom(&handle{db: db}); stopped != nil {
@@ -162,17 +162,17 @@ func (s *Store) available() uint64 {
 }
 
 // checkUnchanged keeps changes from being laid over another state than the one that was loaded.
+// It reads as a load does. DB.Get would read the tables' Bloom filters too, and be the first to meet damage there.
 func (s *Store) checkUnchanged(db *pebble.DB) error {
-	value, closer, err := db.Get(markKey)
-	if errors.Is(err, pebble.ErrNotFound) && s.mark.Position == 0 {
+	same := s.mark.Position == 0
+	err := each(db, span{markKey, after(markKey)}, func(_, value []byte) error {
+		same = bytes.Equal(value, s.mark.append(nil))
 		return nil
-	} else if err != nil {
-		return err
+	})
+	if err == nil && !same {
+		return errors.New("it has changed since it was loaded: take a backup now, and restore it")
 	}
-	if !bytes.Equal(value, s.mark.append(nil)) {
-		err = errors.New("it has changed since it was loaded: take a backup now, and restore it")
-	}
-	return errors.Join(err, closer.Close())
+	return err
 }
 
 // incomingDir holds a checkpoint's files until Pebble takes them.
