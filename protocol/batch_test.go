@@ -30,7 +30,7 @@ func BenchmarkBatch(b *testing.B) {
 			}
 			near, _ := net.Pipe()
 			c := newConnection(NewServer(e, Options{Metrics: metrics}), repeater{near, load[1]})
-			c.outbox.writeNow = func(replies []byte) int { return len(replies) }
+			c.outbox.failed = true // It drops the replies.
 			b.Run(fmt.Sprintf("%s/metrics=%v", load[0], metrics != nil), func(b *testing.B) {
 				for b.Loop() {
 					if err := c.serveOneRead(); err != nil {

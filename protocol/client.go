@@ -13,7 +13,7 @@ type client struct {
 	id                    int64
 	address, localAddress string
 	opened                time.Time
-	close                 func() error
+	close                 func()
 
 	name, libraryName, libraryVersion string
 
@@ -53,7 +53,7 @@ func (c *client) state() clientState {
 // kill may be called from any goroutine.
 func (s *session) kill() {
 	s.killed.Store(true)
-	_ = s.close() // It may be closing already.
+	s.close()
 }
 
 func (s *session) describe() string {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ffkv/ffkv/engine/memory"
 	"github.com/ffkv/ffkv/protocol/resp"
+	"github.com/ffkv/ffkv/protocol/socket"
 )
 
 // errPeerGone ends a connection without a word in the log.
@@ -18,12 +19,14 @@ var errPeerGone = errors.New("the client is gone")
 
 type connection struct {
 	// conn is the socket or, after a handshake, TLS on it.
-	conn, socket net.Conn
-	backlog      bytes.Buffer // requests that were read ahead
-	parser       resp.Parser
-	outbox       *outbox
-	// A connection that holds memory, or has half a request, reads with a deadline.
+	conn    net.Conn
+	socket  *socket.Conn
+	backlog bytes.Buffer // requests that were read ahead
+	parser  resp.Parser
+	outbox  *outbox
+	// A connection that holds memory, has half a request, or is in a streak, reads with a deadline.
 	holdsMemory, polling bool
+	reads                int // since the last deadline ended
 	loginTimer           *time.Timer
 
 	// busy guards the session and over. It is held from a read until its replies
@@ -37,14 +40,16 @@ type connection struct {
 
 func newConnection(server *Server, conn net.Conn) *connection {
 	s := newSession(server)
-	s.id, s.opened, s.close = server.lastID.Add(1), time.Now(), conn.Close
+	s.id, s.opened = server.lastID.Add(1), time.Now()
+	s.close = func() { go conn.Close() } // Close waits for a streak, which may wait for the caller.
 	s.address, s.localAddress = conn.RemoteAddr().String(), conn.LocalAddr().String()
 	if conn.LocalAddr().Network() == "unix" { // As in Redis.
 		s.localAddress += ":0"
 		s.address = s.localAddress
 	}
 	s.publish()
-	c := &connection{conn: conn, socket: conn, outbox: newOutbox(conn, server.memory), session: s}
+	c := &connection{socket: socket.New(conn), session: s}
+	c.conn, c.outbox = c.socket, &outbox{conn: c.socket, memory: server.memory}
 	c.parser = resp.Parser{MaxBytes: server.limits.RequestBytes, MaxArguments: server.limits.Arguments, Admit: s.reserve}
 	s.tracking.wake = c.sendInvalidations
 	return c
@@ -66,6 +71,7 @@ func (c *connection) serve(encrypted bool) (err error) {
 	for err == nil && !c.session.ended() {
 		err = c.serveOneRead()
 	}
+	c.socket.EndStreak()
 	c.busy.Lock()
 	if c.over = true; c.loginTimer != nil {
 		c.loginTimer.Stop()
@@ -93,7 +99,7 @@ func (c *connection) serve(encrypted bool) (err error) {
 // client may not read until it has finished writing, and because closing a
 // socket with unread input throws away the output that has not left yet.
 func (c *connection) hangUp() {
-	_ = c.conn.SetReadDeadline(time.Time{})
+	c.setReadDeadline(time.Time{})
 	inputEnded := make(chan struct{})
 	go func() {
 		_, _ = io.Copy(io.Discard, c.socket) // Closing the connection ends it.
@@ -177,7 +183,7 @@ func (c *connection) sendInvalidations() {
 	}
 	// Invalidations cannot wait, as commands do.
 	if unsent, _ := c.outbox.status(); unsent > c.session.server.limits.UnreadReplyBytes+c.session.server.limits.ReplyBytes {
-		_ = c.socket.Close()
+		c.session.close()
 	}
 }
 

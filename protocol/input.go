@@ -10,8 +10,12 @@ import (
 	"github.com/ffkv/ffkv/engine/memory"
 )
 
-// idlePoll is how often a connection that holds memory wakes up while its client is quiet.
-const idlePoll = time.Second
+const (
+	// idlePoll is how often a connection that holds memory wakes up while its client is quiet.
+	idlePoll = time.Second
+	// After streakReads, a connection reads in a streak for streakTime. It may see the end of its input that much later.
+	streakReads, streakTime = 16, 250 * time.Millisecond
+)
 
 var errHalfSent = errors.New("the rest of a request has not come")
 
@@ -26,7 +30,10 @@ func (c *connection) read() (n int, err error) {
 		if c.backlog.Len() > 0 && !c.interrupted.Load() {
 			return c.backlog.Read(space)
 		}
-		if c.backlog = (bytes.Buffer{}); !c.polling && (c.parser.Pending() || c.holdsMemory) {
+		if c.backlog, c.reads = (bytes.Buffer{}), c.reads+1; c.reads == streakReads {
+			c.setReadDeadline(time.Now().Add(streakTime))
+			c.socket.StartStreak()
+		} else if !c.polling && (c.parser.Pending() || c.holdsMemory) {
 			c.setReadDeadline(time.Now().Add(min(idlePoll, c.session.server.limits.StallTimeout)))
 		}
 		if c.interrupted.Load() { // It may have come before that deadline.
@@ -45,7 +52,10 @@ func (c *connection) read() (n int, err error) {
 }
 
 func (c *connection) setReadDeadline(deadline time.Time) {
-	c.polling = !deadline.IsZero()
+	c.socket.EndStreak()
+	if c.polling = !deadline.IsZero(); !c.polling {
+		c.reads = 0
+	}
 	_ = c.conn.SetReadDeadline(deadline) // It fails only on a closed connection, as the read will.
 }
 

@@ -1,30 +1,24 @@
 package protocol
 
 import (
-	"net"
 	"slices"
 	"sync"
 
 	"github.com/ffkv/ffkv/engine/memory"
+	"github.com/ffkv/ffkv/protocol/socket"
 )
 
 // outbox sends replies without ever blocking the reading of requests. Some
 // clients write a whole pipeline before they read, and would deadlock.
 type outbox struct {
-	conn   net.Conn
+	conn   *socket.Conn
 	memory *memory.Gauge
-	// writeNow sends what the socket takes at once, and returns how much.
-	writeNow func([]byte) int
 
 	// mu guards the fields below.
 	mu     sync.Mutex
 	queue  [][]byte
 	unsent int // queued or being written; while not 0, drain is running
 	failed bool
-}
-
-func newOutbox(conn net.Conn, gauge *memory.Gauge) *outbox {
-	return &outbox{conn: conn, memory: gauge, writeNow: immediateWriter(conn)}
 }
 
 // worthKeeping returns a buffer emptied, or nil if it is too large.
@@ -40,8 +34,8 @@ func (o *outbox) send(buf []byte) (emptied []byte) {
 	emptied = worthKeeping(buf)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.unsent == 0 && len(buf) > 0 {
-		buf = buf[o.writeNow(buf):]
+	if o.unsent == 0 {
+		buf = buf[o.conn.WriteNow(buf):]
 	}
 	switch last := len(o.queue) - 1; {
 	case o.failed || len(buf) == 0:
@@ -86,5 +80,3 @@ func (o *outbox) drain() {
 	o.count(-o.unsent)
 	o.queue = nil
 }
-
-func writeNothing([]byte) int { return 0 }

@@ -51,7 +51,7 @@ type session struct {
 
 func newSession(server *Server) *session {
 	s := &session{server: server, db: server.engine.NewSession()}
-	s.close = func() error { return nil } // until it has a connection
+	s.close = func() {} // until it has a connection
 	s.tally.calls, s.stopwatch.now = make([]int32, len(server.calls)), server.clock()
 	s.followAccess()
 	s.credentials.anonymous = s.user == nil

@@ -17,8 +17,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -73,10 +71,14 @@ type Log struct {
 
 	// mu guards the next group, and whose turn it is to write.
 	mu      sync.Mutex
-	turn    sync.Cond
 	group   []byte // room for a frame header, then records
 	writing bool
 	err     error
+	// Those who wait for a position up to taken are riders of the group that is being written. The rest queue.
+	taken         Position
+	riders, queue *sync.Cond
+
+	crowd crowd
 
 	// These belong to whoever set writing.
 	segment *segmentWriter
@@ -89,7 +91,7 @@ type Log struct {
 
 func startLog(opts Options, segment *segmentWriter, end, vouched Position) *Log {
 	l := &Log{opts: opts, segment: segment, written: end, vouched: vouched, group: make([]byte, frameHeaderSize)}
-	l.turn.L = &l.mu
+	l.riders, l.queue, l.crowd.complete = sync.NewCond(&l.mu), sync.NewCond(&l.mu), make(chan struct{}, 1)
 	l.end.Store(uint64(end))
 	l.committed.Store(uint64(end))
 	l.synced.Store(uint64(end))
@@ -126,8 +128,10 @@ func (l *Log) Wait(pos Position) error {
 	if l.committed.Load() >= uint64(pos) {
 		return nil
 	}
+	l.arrive()
 	return l.takeTurn(pos, func() error {
-		runtime.Gosched() // Whoever is ready to run may add to this group.
+		l.gather()
+		defer l.crowd.count(l.crowd.waiting.Swap(0))
 		return l.flush(!l.opts.Deferred)
 	})
 }
@@ -185,40 +189,8 @@ func (l *Log) Close() error {
 	})
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.err = cmp.Or(l.err, ErrClosed)
+	l.refuseWith(cmp.Or(l.err, ErrClosed))
 	return errors.Join(err, l.segment.file.Close())
-}
-
-// always is a position that is never committed.
-const always = ^Position(0)
-
-// takeTurn runs work as the log's only writer, unless others commit pos first.
-func (l *Log) takeTurn(pos Position, work func() error) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for l.committed.Load() < uint64(pos) {
-		if l.err != nil {
-			return l.err
-		}
-		if l.writing {
-			l.turn.Wait()
-			continue
-		}
-		l.writing = true
-		l.mu.Unlock()
-		err := work()
-		l.mu.Lock()
-		l.writing = false
-		l.turn.Broadcast()
-		if err != nil {
-			l.err = fmt.Errorf("write-ahead log failed: %w", err)
-			if l.opts.OnFailure != nil {
-				l.opts.OnFailure(l.err)
-			}
-		}
-		return l.err
-	}
-	return nil
 }
 
 // flush writes the waiting group, and commits it.
@@ -226,6 +198,7 @@ func (l *Log) flush(sync bool) error {
 	l.mu.Lock()
 	frame := l.group
 	l.group = slices.Grow(l.buffer[:0], frameHeaderSize)[:frameHeaderSize]
+	l.board()
 	l.mu.Unlock()
 	if l.buffer = frame; cap(frame) > maxKeptBuffer {
 		l.buffer = nil

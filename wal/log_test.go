@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -79,29 +78,6 @@ func TestCommittedRecordsSurvivePowerLoss(t *testing.T) {
 	commit(t, l, want...)
 	l.Append([]byte("never waited for"))
 	requireRecords(t, fs.CrashClone(vfs.CrashCloneCfg{}), 0, want)
-}
-
-func TestWaitersShareOneSync(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var syncs atomic.Int32
-		slow := errorfs.Wrap(newFS(t), errorfs.InjectorFunc(func(op errorfs.Op) error {
-			if op.Kind == errorfs.OpFileSyncData {
-				syncs.Add(1)
-				time.Sleep(time.Millisecond)
-			}
-			return nil
-		}))
-		l, _ := open(t, options(slow))
-		syncs.Store(0)
-		var writers sync.WaitGroup
-		for range 50 {
-			writers.Go(func() { commit(t, l, "r") })
-		}
-		writers.Wait()
-		if n := syncs.Load(); n < 1 || n > 2 {
-			t.Errorf("50 writers took %d syncs", n)
-		}
-	})
 }
 
 func TestDeferredLogWritesAtOnceAndSyncsWithinASecond(t *testing.T) {

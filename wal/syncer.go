@@ -27,10 +27,7 @@ func newSyncer(l *Log) *syncer {
 
 func (s *syncer) noteWritten(written Position) {
 	if uint64(written)-s.log.synced.Load() >= syncBacklog {
-		select {
-		case s.wake <- struct{}{}:
-		default:
-		}
+		signal(s.wake)
 	}
 }
 

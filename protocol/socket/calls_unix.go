@@ -1,0 +1,8 @@
+//go:build unix && !linux
+
+package socket
+
+import "syscall"
+
+func receive(fd uintptr, space []byte) (int, error) { return syscall.Read(int(fd), space) }
+func send(fd uintptr, data []byte) (int, error)     { return syscall.Write(int(fd), data) }
