@@ -47,11 +47,16 @@ type reading struct {
 // slack is how far a count may be from its mean by chance, in one measurement of a million.
 func slack(mean float64) float64 { return 5*math.Sqrt(mean) + 4 }
 
+func (s sample) exceeds(rate float64) bool {
+	ceiling := rate * float64(s.probes)
+	return float64(s.hits) > ceiling+slack(ceiling)
+}
+
 // fault says what is wrong with a reading, if anything is.
 func (r reading) fault() string {
-	hits, ceiling, expected := float64(r.hits), r.trial.rate*float64(r.probes), r.estimate*float64(r.probes)
+	hits, expected := float64(r.hits), r.estimate*float64(r.probes)
 	switch {
-	case hits > ceiling+slack(ceiling), r.estimate > r.trial.rate:
+	case r.exceeds(r.trial.rate), r.estimate > r.trial.rate:
 		return "over the ceiling"
 	case math.Abs(hits-expected) > max(estimateTolerance*hits, slack(expected)):
 		return "the estimate is off"
@@ -95,7 +100,7 @@ func (r *accuracyRun) run(ctx context.Context, o options) (err error) {
 	if err != nil {
 		return err
 	}
-	server, err := ffkvProduct(o.ffkv).start(ctx, o.dir, volatile)
+	server, err := ffkvProduct(o.ffkv).start(ctx, o.dir, volatile, false)
 	if err != nil {
 		return err
 	}

@@ -46,30 +46,36 @@ func (r *chartRun) run(ctx context.Context, o options) error {
 		bloom:  newPanel("BF.RESERVE key 0.01 10000", 0.01, "rate asked for"),
 		cuckoo: newPanel("CF.RESERVE key 10000", 0.002, "ffkv's ceiling"),
 	}
-	err := r.peer.withEach(ctx, o, func(p product, address string) error {
-		trace := func(f filter, name string, c color.Color, options ...string) error {
-			points, refused, err := traceRate(address, f, options)
-			if err != nil {
-				return err
-			}
-			return addCurve(panels[f], name, c, points, refused)
-		}
-		if p.name != peerName {
-			return errors.Join(trace(bloom, p.name, blue), trace(cuckoo, p.name, blue))
-		}
-		// Its default expansion of 1 is not the best that the peer can do.
-		return errors.Join(trace(bloom, p.name, red), trace(cuckoo, p.name, red), trace(cuckoo, p.name+", EXPANSION 2", orange, "EXPANSION", "2"))
-	})
+	products, err := r.peer.products(o)
+	for i := 0; i < len(products) && err == nil; i++ {
+		err = products[i].with(ctx, o.dir, volatile, func(s *server) error { return traceCurves(s, panels) })
+	}
 	if err != nil {
 		return err
 	}
 	return writePanels(r.out, panels[bloom], panels[cuckoo])
 }
 
+func traceCurves(s *server, panels map[filter]*plot.Plot) error {
+	trace := func(f filter, name string, c color.Color, options ...string) error {
+		points, refused, err := traceRate(s.address, f, options)
+		if err != nil {
+			return err
+		}
+		return addCurve(panels[f], name, c, points, refused)
+	}
+	name := s.product.name
+	if name != peerName {
+		return errors.Join(trace(bloom, name, blue), trace(cuckoo, name, blue))
+	}
+	// Its default expansion of 1 is not the best that the peer can do.
+	return errors.Join(trace(bloom, name, red), trace(cuckoo, name, red), trace(cuckoo, name+", EXPANSION 2", orange, "EXPANSION", "2"))
+}
+
 // traceRate fills a filter to maxGrowth times its capacity, or until it refuses an item.
 func traceRate(address string, f filter, options []string) (points plotter.XYs, refused bool, err error) {
 	const probes = 5_000_000
-	s, err := newSubject(address, f, key, uuids, f.reserve(0, chartCapacity, options...))
+	s, err := newSubject(address, f, f.key(), uuids, f.reserve(0, chartCapacity, options...))
 	if err != nil {
 		return nil, false, err
 	}

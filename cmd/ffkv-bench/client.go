@@ -1,114 +1,118 @@
 package main
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/binary"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/ffkv/ffkv/protocol/resp"
+	"github.com/ffkv/ffkv/protocol/socket"
 )
 
-const (
-	// An item is 24 bytes, of which the client rewrites the last 8.
-	itemTemplate = "ffkv-bench:item:00000000"
-	// absentBit marks the numbers of items that are never added.
-	absentBit = 1 << 63
-	replyTime = time.Minute
-)
+const replyTime = time.Minute
 
-// client sends one request after another on a connection. It patches a request
-// that it encoded once, so that it costs far less than the server it measures.
-type client struct {
-	w       workload
-	conn    net.Conn
-	request []byte
-	numbers []int // where each item's number goes
-	replies []byte
-	checker checker
+// quickConn makes as few system calls as a connection can.
+type quickConn struct{ *socket.Conn }
+
+func (c quickConn) Write(data []byte) (int, error) {
+	n := c.WriteNow(data)
+	if n == len(data) {
+		return n, nil
+	}
+	rest, err := c.Conn.Write(data[n:])
+	return n + rest, err
 }
 
-func (w workload) dial(address string) (*client, error) {
-	var request resp.Writer
-	c := &client{w: w, checker: w.dataType.newChecker(w)}
-	for range w.shape.pipeline {
-		request.Command(w.dataType.command(w)...)
+func (c quickConn) Close() error {
+	c.EndStreak()
+	return c.Conn.Close()
+}
+
+// dial returns a connection that has logged in, if the server asks for that. It fails after the given time.
+func (s *server) dial(lifetime time.Duration) (net.Conn, error) {
+	plain, err := net.Dial("tcp", s.address)
+	if err != nil {
+		return nil, err
 	}
-	for at := 0; len(c.numbers) < w.shape.items(); {
-		at += bytes.Index(request.Buf[at:], []byte(itemTemplate)) + len(itemTemplate)
-		c.numbers = append(c.numbers, at-8)
+	quick := quickConn{socket.New(plain)}
+	_ = quick.SetDeadline(time.Now().Add(lifetime)) // It fails only on a closed connection.
+	if quick.StartStreak(); s.tls == nil {
+		return quick, nil
 	}
-	c.request, c.replies = request.Buf, make([]byte, max(c.checker.size(0), c.checker.size(1)))
-	var err error
-	c.conn, err = net.Dial("tcp", address)
-	return c, err
+	conn := tls.Client(quick, s.tls)
+	if _, err := succeeded(resp.NewClient(conn).Do("AUTH", userName, s.password)); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
+}
+
+// roundTrip sends a request, and reads until replies is full.
+func roundTrip(conn net.Conn, request, replies []byte) error {
+	if _, err := conn.Write(request); err != nil {
+		return err
+	}
+	if n, err := io.ReadFull(conn, replies); err != nil {
+		return fmt.Errorf("after %.80q: %w", replies[:n], err)
+	}
+	return nil
 }
 
 // exchange sends the items numbered from first on, and checks the answers.
-func (c *client) exchange(first int) error {
-	var absent uint64
-	if c.w.lookup {
-		absent = absentBit
-	}
-	for i, at := range c.numbers {
-		number := uint64(first + i)
-		binary.LittleEndian.PutUint64(c.request[at:], number|absent*(number%2))
-	}
-	if _, err := c.conn.Write(c.request); err != nil {
-		return err
-	}
-	replies := c.replies[:c.checker.size(first)]
-	if n, err := io.ReadFull(c.conn, replies); err != nil {
-		return fmt.Errorf("after %.80q: %w", replies[:n], err)
-	}
-	return c.checker.check(first, replies)
+type exchange func(first int) error
+
+// errEnough is what an exchange ends a drive with.
+var errEnough = errors.New("enough")
+
+// timing is what came of a drive.
+type timing struct {
+	items      int
+	took       time.Duration
+	roundTrips []time.Duration // in order of length
 }
 
-// drive sends about so many items over the workload's connections, checks the
-// answers, and returns how many there were and how long they took.
-func (w workload) drive(address string, items int) (int, time.Duration, error) {
-	clients, checkers := make([]*client, w.shape.connections), make([]checker, w.shape.connections)
-	for i := range clients {
-		c, err := w.dial(address)
+func (t timing) percentile(p int) time.Duration { return t.roundTrips[(len(t.roundTrips)-1)*p/100] }
+
+// drive has each connection of a shape take one request's items at a time, until too few are left.
+func (s *server) drive(by shape, items int, newExchange func(net.Conn) exchange) (timing, error) {
+	exchanges := make([]exchange, by.connections)
+	for i := range exchanges {
+		conn, err := s.dial(replyTime + time.Duration(items)*20*time.Microsecond)
 		if err != nil {
-			return 0, 0, err
+			return timing{}, err
 		}
-		defer c.conn.Close()
-		if err := c.conn.SetDeadline(time.Now().Add(replyTime + time.Duration(items)*time.Microsecond)); err != nil {
-			return 0, 0, err
-		}
-		clients[i], checkers[i] = c, c.checker
+		defer conn.Close()
+		exchanges[i] = newExchange(conn)
 	}
-	exchanges := make([]func(int) error, len(clients))
-	for i, c := range clients {
-		exchanges[i] = c.exchange
-	}
-	sent, took, err := share(items, w.shape.items(), exchanges)
-	return sent, took, cmp.Or(err, w.dataType.judge(w, checkers))
-}
-
-// share has each exchange take so many items at a time, from a number on, until too few are left.
-func share(items, size int, exchanges []func(first int) error) (sent int, took time.Duration, err error) {
 	var taken atomic.Int64
 	var running sync.WaitGroup
-	errs, started := make([]error, len(exchanges)), time.Now()
+	size, errs, times := by.items(), make([]error, len(exchanges)), make([][]time.Duration, len(exchanges))
+	started := time.Now()
 	for i, exchange := range exchanges {
 		running.Go(func() {
-			for errs[i] == nil {
-				end := int(taken.Add(int64(size)))
-				if end > items {
-					return
+			var err error
+			var mine []time.Duration
+			for before := time.Since(started); err == nil; {
+				if end := int(taken.Add(int64(size))); end > items {
+					break
+				} else if err = exchange(end - size); err == nil {
+					now := time.Since(started)
+					mine, before = append(mine, now-before), now
 				}
-				errs[i] = exchange(end - size)
+			}
+			if times[i] = mine; !errors.Is(err, errEnough) {
+				errs[i] = err
 			}
 		})
 	}
 	running.Wait()
-	return items - items%size, time.Since(started), errors.Join(errs...)
+	t := timing{took: time.Since(started), roundTrips: slices.Concat(times...)}
+	slices.Sort(t.roundTrips)
+	t.items = size * len(t.roundTrips)
+	return t, errors.Join(errs...)
 }

@@ -31,8 +31,6 @@ func (f filter) reserve(rate float64, capacity int, options ...string) []string 
 
 // The commands below lack only their items.
 
-func (f filter) add(key string) []string        { return []string{f.prefix + "ADD", key} }
-func (f filter) lookup(key string) []string     { return []string{f.prefix + "EXISTS", key} }
 func (f filter) lookupMany(key string) []string { return []string{f.prefix + "MEXISTS", key} }
 
 func (f filter) addMany(key string) []string {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/prometheus/procfs"
 	"github.com/spf13/pflag"
 )
 
@@ -37,9 +38,9 @@ func (r *hybridRun) products(o options) []product {
 		return products
 	}
 	// Unless it syncs each write, Kvrocks leaves its log to the operating system.
-	return append(products, product{"Kvrocks", r.kvrocks, func(port, dir string, d durability) []string {
+	return append(products, product{name: "Kvrocks", path: r.kvrocks, args: func(s *server, d durability) []string {
 		return []string{
-			"--bind", host, "--port", port, "--dir", dir, "--workers", strconv.Itoa(r.workers),
+			"--bind", host, "--port", s.port, "--dir", s.dataDir(), "--workers", strconv.Itoa(r.workers),
 			"--rocksdb.block_size", "4096", // As in ffkv.
 			"--rocksdb.block_cache_size", strconv.Itoa(r.cacheMiB), "--rocksdb.write_options.sync", map[durability]string{everysec: "no", strict: "yes"}[d],
 		}
@@ -68,13 +69,13 @@ func (r *hybridRun) runExact(ctx context.Context, o options, rows []exactRow) (e
 	var loads []time.Duration
 	products := r.products(o)
 	for i, p := range products {
-		s, startErr := p.start(ctx, o.dir, durability(r.durability))
+		s, startErr := p.start(ctx, o.dir, durability(r.durability), false)
 		if startErr != nil {
 			return fmt.Errorf("%s: %w", p.name, startErr)
 		}
 		defer func() { err = errors.Join(err, s.stop()) }()
 		if i == 0 {
-			err = bloom.prepare(s, workload{lookup: true}, r.members)
+			_, err = s.prepare(bloom.lookups(bulk), r.members)
 		}
 		started, set := time.Now(), &dataSet{server: s, members: r.members}
 		err = errors.Join(err, set.load())
@@ -83,13 +84,18 @@ func (r *hybridRun) runExact(ctx context.Context, o options, rows []exactRow) (e
 			return fmt.Errorf("%s: %w", p.name, errors.Join(err, idleErr))
 		}
 	}
-	printHeader("ffkv", []string{"", "Kvrocks"}[len(sets)-1])
+	printSpeedHeader("ffkv", []string{"", "Kvrocks"}[len(sets)-1])
 	for _, row := range rows {
-		if err := printRow(row.String(), r.rounds, len(sets), func(i int) (result, error) { return sets[i].measure(row) }); err != nil {
+		var rivals []rival
+		for _, set := range sets {
+			rivals = append(rivals, rival{name: set.product.name, measure: func() (result, error) { return set.measure(row) }})
+		}
+		if err := race(row.String(), row.target, r.rounds, rivals); err != nil {
 			return err
 		}
 	}
-	fmt.Printf("\n| server | load, s | peak resident memory | start after kill -9 under SETs, s | start after a clean stop, s |\n|---|--:|--:|--:|--:|\n")
+	fmt.Println()
+	printHeader("server", "load, s", "peak resident memory", "start after kill -9 under SETs, s", "start after a clean stop, s")
 	for i, set := range sets {
 		peak, killed, stopped, err := set.restarts(ctx)
 		if err != nil {
@@ -103,19 +109,19 @@ func (r *hybridRun) runExact(ctx context.Context, o options, rows []exactRow) (e
 
 // restarts kills the server right after a run of SETs, when its log is long, and checks its data after each start.
 func (d *dataSet) restarts(ctx context.Context) (peak uint64, killed, stopped time.Duration, err error) {
-	if _, _, err = driveExact(d.address, shallowPipelines, d.strings/4, func(x *exchange, n int) { x.set(d.pick(n, d.strings)) }); err != nil {
+	if _, err = d.driveExact(shallowPipelines, d.strings/4, func(x *dialogue, n int) { x.set(d.pick(n, d.strings)) }); err != nil {
 		return 0, 0, 0, err
 	}
 	restart := func(signal os.Signal) (took time.Duration) {
-		var most uint64
+		var status procfs.ProcStatus
 		if err == nil {
-			most, err = d.peakMemory()
+			status, err = d.status()
 		}
-		if peak = max(peak, most); err == nil {
+		if peak = max(peak, status.VmHWM); err == nil {
 			took, err = d.restart(ctx, signal)
 		}
 		if err == nil {
-			_, _, err = driveExact(d.address, shallowPipelines, 10_000, func(x *exchange, n int) {
+			_, err = d.driveExact(shallowPipelines, 10_000, func(x *dialogue, n int) {
 				x.get(d.pick(n, d.strings))
 				x.onSet("SISMEMBER", d.pick(n, d.members), 1, 1)
 			})
@@ -131,14 +137,15 @@ func (r *hybridRun) runFilters(ctx context.Context, o options, selected *regexp.
 	var rows []workload
 	for _, s := range []shape{bulk, shallowPipelines, unpipelined} {
 		s.durability = durability(r.durability)
-		rows = append(rows, workload{bloom, s, false}, workload{bloom, s, true}, workload{cuckoo, s, false}, workload{cuckoo, s, true})
+		rows = append(rows, bloom.adds(s), bloom.lookups(s), cuckoo.adds(s), cuckoo.lookups(s))
 	}
 	products := []product{r.products(o)[0], ffkvProduct(o.ffkv)}
 	for i, w := range matching(rows, selected) {
 		if i == 0 {
-			printHeader("hybrid", "memory")
+			printSpeedHeader("hybrid", "memory")
 		}
-		if err := printRow(w.String(), r.rounds, len(products), func(i int) (result, error) { return w.measure(ctx, products[i], o.dir, r.members) }); err != nil {
+		w.target = 0.95
+		if err := w.race(ctx, products, o.dir, r.rounds, r.members); err != nil {
 			return err
 		}
 	}

@@ -5,10 +5,8 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net"
-	"time"
 
 	"github.com/ffkv/ffkv/protocol/resp"
 )
@@ -20,20 +18,20 @@ const (
 	membersPerString = 4
 )
 
-// exchange is a request, and the replies that it must get.
-type exchange struct {
+// dialogue is a request, and the replies that it must get.
+type dialogue struct {
 	request, replies resp.Writer
 	text             []byte
 }
 
 // uuid adds a member or the name of a string.
-func (x *exchange) uuid(number int) {
+func (x *dialogue) uuid(number int) {
 	x.text = appendUUID(x.text[:0], number)
 	x.request.Bulk(x.text)
 }
 
 // value is random hex digits, which are always the same for one string.
-func (x *exchange) value(number int) []byte {
+func (x *dialogue) value(number int) []byte {
 	var noise [valueBytes/2 + 8]byte
 	random := rand.NewPCG(uint64(number), 0)
 	for i := 0; i < valueBytes/2; i += 8 {
@@ -43,14 +41,14 @@ func (x *exchange) value(number int) []byte {
 	return x.text
 }
 
-func (x *exchange) get(number int) {
+func (x *dialogue) get(number int) {
 	x.request.Array(2)
 	x.request.BulkString("GET")
 	x.uuid(number)
 	x.replies.Bulk(x.value(number))
 }
 
-func (x *exchange) set(number int) {
+func (x *dialogue) set(number int) {
 	x.request.Array(3)
 	x.request.BulkString("SET")
 	x.uuid(number)
@@ -59,7 +57,7 @@ func (x *exchange) set(number int) {
 }
 
 // onSet is a command that takes so many members from one on.
-func (x *exchange) onSet(name string, first, members int, reply int64) {
+func (x *dialogue) onSet(name string, first, members int, reply int64) {
 	x.request.Array(2 + members)
 	x.request.BulkStrings(name, setKey)
 	for i := range members {
@@ -68,34 +66,24 @@ func (x *exchange) onSet(name string, first, members int, reply int64) {
 	x.replies.Int(reply)
 }
 
-// driveExact is [workload.drive] for commands that are made one by one, each from the number of its first item.
-func driveExact(address string, s shape, items int, command func(x *exchange, number int)) (int, time.Duration, error) {
-	exchanges := make([]func(int) error, s.connections)
-	for i := range exchanges {
-		conn, err := net.Dial("tcp", address)
-		if err != nil {
-			return 0, 0, err
-		}
-		defer conn.Close()
-		var x exchange
+// driveExact is for commands that are made one by one, each from the number of its first item.
+func (s *server) driveExact(by shape, items int, command func(x *dialogue, number int)) (timing, error) {
+	return s.drive(by, items, func(conn net.Conn) exchange {
+		var x dialogue
 		var got []byte
-		exchanges[i] = func(first int) error {
+		return func(first int) error {
 			x.request.Buf, x.replies.Buf = x.request.Buf[:0], x.replies.Buf[:0]
-			for i := range s.pipeline {
-				command(&x, first+i*s.perCommand)
-			}
-			_ = conn.SetDeadline(time.Now().Add(replyTime)) // The write reports a connection that is closed.
-			if _, err := conn.Write(x.request.Buf); err != nil {
-				return err
+			for i := range by.pipeline {
+				command(&x, first+i*by.perCommand)
 			}
 			got = append(got[:0], x.replies.Buf...)
-			if n, err := io.ReadFull(conn, got); err != nil || !bytes.Equal(got, x.replies.Buf) {
-				return fmt.Errorf("got %.200q, not %.200q (%v)", got[:n], x.replies.Buf, err) //nolint:errorlint // It may be nil.
+			err := roundTrip(conn, x.request.Buf, got)
+			if err == nil && !bytes.Equal(got, x.replies.Buf) {
+				return fmt.Errorf("got %.200q, not %.200q", got, x.replies.Buf)
 			}
-			return nil
+			return err
 		}
-	}
-	return share(items, s.items(), exchanges)
+	})
 }
 
 // dataSet is a server with a set of so many members, and strings beside it.
@@ -105,10 +93,11 @@ type dataSet struct {
 	picked           int // items of the rows so far, so that each gets others
 }
 
-func (d *dataSet) load() (err error) {
-	d.strings, _, err = driveExact(d.address, shallowPipelines, d.members/membersPerString, (*exchange).set)
-	if err == nil {
-		d.members, _, err = driveExact(d.address, bulk, d.members, func(x *exchange, first int) { x.onSet("SADD", first, bulk.perCommand, int64(bulk.perCommand)) })
+func (d *dataSet) load() error {
+	sent, err := d.driveExact(shallowPipelines, d.members/membersPerString, (*dialogue).set)
+	if d.strings = sent.items; err == nil {
+		sent, err = d.driveExact(bulk, d.members, func(x *dialogue, first int) { x.onSet("SADD", first, bulk.perCommand, int64(bulk.perCommand)) })
+		d.members = sent.items
 	}
 	return err
 }
@@ -122,7 +111,8 @@ func (d *dataSet) pick(number, among int) int {
 type exactRow struct {
 	name    string
 	shape   shape
-	command func(d *dataSet, x *exchange, number int)
+	target  float64
+	command func(d *dataSet, x *dialogue, number int)
 }
 
 func (r exactRow) String() string { return r.name + ", " + r.shape.name }
@@ -130,11 +120,11 @@ func (r exactRow) String() string { return r.name + ", " + r.shape.name }
 func exactRows() (all []exactRow) {
 	for _, s := range []shape{{"pipelines of 32", 1, 32, 16, 0.05, ""}, {"no pipeline, 50 connections", 1, 1, 50, 0.025, ""}} {
 		all = append(all, []exactRow{
-			{"GET", s, func(d *dataSet, x *exchange, n int) { x.get(d.pick(n, d.strings)) }},
-			{"SISMEMBER", s, func(d *dataSet, x *exchange, n int) { x.onSet("SISMEMBER", d.pick(n, d.members), 1, 1) }},
-			{"SISMEMBER of absent members", s, func(d *dataSet, x *exchange, n int) { x.onSet("SISMEMBER", -1-d.picked-n, 1, 0) }},
-			{"SET", s, func(d *dataSet, x *exchange, n int) { x.set(d.pick(n, d.strings)) }},
-			{"SADD", s, func(d *dataSet, x *exchange, n int) { x.onSet("SADD", d.members+d.picked+n, 1, 1) }},
+			{"GET", s, 1, func(d *dataSet, x *dialogue, n int) { x.get(d.pick(n, d.strings)) }},
+			{"SISMEMBER", s, 1, func(d *dataSet, x *dialogue, n int) { x.onSet("SISMEMBER", d.pick(n, d.members), 1, 1) }},
+			{"SISMEMBER of absent members", s, min(2, float64(s.pipeline)), func(d *dataSet, x *dialogue, n int) { x.onSet("SISMEMBER", -1-d.picked-n, 1, 0) }},
+			{"SET", s, 1, func(d *dataSet, x *dialogue, n int) { x.set(d.pick(n, d.strings)) }},
+			{"SADD", s, 1, func(d *dataSet, x *dialogue, n int) { x.onSet("SADD", d.members+d.picked+n, 1, 1) }},
 		}...)
 	}
 	return all
@@ -142,15 +132,10 @@ func exactRows() (all []exactRow) {
 
 // measure counts the CPU time of what the server goes on to do in the background too.
 func (d *dataSet) measure(row exactRow) (result, error) {
-	d.readFiles()
-	before, err := d.cpuSeconds()
-	if err != nil {
-		return result{}, err
-	}
-	items, took, err := driveExact(d.address, row.shape, int(float64(d.members)*row.shape.share), func(x *exchange, n int) { row.command(d, x, n) })
-	if d.picked += items; err != nil {
-		return result{}, err
-	}
-	after, err := d.awaitIdle()
-	return newResult(items, took, before, after), err
+	d.readFiles() // The system may have dropped them while the other server ran.
+	return d.server.measure(d.awaitIdle, func() (timing, error) {
+		sent, err := d.driveExact(row.shape, int(float64(d.members)*row.shape.timed), func(x *dialogue, n int) { row.command(d, x, n) })
+		d.picked += sent.items
+		return sent, err
+	})
 }

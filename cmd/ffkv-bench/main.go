@@ -16,12 +16,15 @@ import (
 	"github.com/spf13/pflag"
 )
 
-const usage = `Usage: ffkv-bench [speed | hybrid | accuracy | memory | chart] [OPTION...]
+const usage = `Usage: ffkv-bench [BENCHMARK] [OPTION...]
 
-  speed      items a second and CPU time, for each way to send items (the default)
-  hybrid     the same for hybrid storage, over data that is larger than its cache
-  accuracy   false positives against the ceiling and the STATS estimate
+  targets    speed, memory and scale (the default)
+  speed      items a second, CPU time and latency, for each way to send items
   memory     bits an item and false positives of common filters
+  scale      the log, restarts, checkpoints, resident memory, dumps and ffkv-cli
+  wide       speed with other sizes, mixes and settings
+  hybrid     speed with hybrid storage, over data that is larger than its cache
+  accuracy   false positives against the ceiling and the STATS estimate
   chart      false positives against fill and growth, as an SVG file
 
 `
@@ -35,12 +38,14 @@ type benchmark interface {
 }
 
 func main() {
-	name, args := "speed", os.Args[1:]
+	name, args := "targets", os.Args[1:]
 	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
 		name, args = args[0], args[1:]
 	}
+	speed, memory, scale := (*comparison).speedTable, (*comparison).memoryTable, (*comparison).scaleTable
 	b := map[string]benchmark{
-		"speed": new(speedRun), "hybrid": new(hybridRun), "accuracy": new(accuracyRun), "memory": new(memoryRun), "chart": new(chartRun),
+		"targets": tables(speed, memory, scale), "speed": tables(speed), "memory": tables(memory), "scale": tables(scale),
+		"wide": tables((*comparison).wideTable), "hybrid": new(hybridRun), "accuracy": new(accuracyRun), "chart": new(chartRun),
 	}[name]
 	if b == nil {
 		fail(2, fmt.Errorf("unknown benchmark %q (see --help)", name))

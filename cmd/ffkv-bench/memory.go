@@ -4,75 +4,80 @@ import (
 	"context"
 	"errors"
 	"fmt"
-
-	"github.com/spf13/pflag"
+	"slices"
+	"strconv"
 )
-
-// memoryRun prints what common filters cost and deliver.
-type memoryRun struct{ peer peerOptions }
-
-func (r *memoryRun) declare(flags *pflag.FlagSet) { r.peer.declare(flags) }
 
 type memoryRow struct {
 	name    string
 	filter  filter
 	reserve []string
 	items   int
+	// All items are to fit, in at most so many bits each, at this rate or less.
+	bits, rate float64
 }
 
 func memoryRows() []memoryRow {
 	const million = 1_000_000
 	rows := []memoryRow{
-		{"Bloom 0.01", bloom, bloom.reserve(0.01, million), million},
-		{"Bloom 0.001", bloom, bloom.reserve(0.001, million), million},
-		{"Bloom 0.0001", bloom, bloom.reserve(0.0001, million), million},
-		{"Bloom 0.01 NONSCALING", bloom, bloom.reserve(0.01, million, "NONSCALING"), million},
-		{"Bloom made by an add", bloom, nil, 5 * million},
-		{"Cuckoo", cuckoo, cuckoo.reserve(0, million), million},
-		{"Cuckoo", cuckoo, cuckoo.reserve(0, 5*million), 5 * million},
-		{"Cuckoo made by an add", cuckoo, nil, 5 * million},
+		{"Bloom 0.01", bloom, bloom.reserve(0.01, million), million, 10.6, 0.01},
+		{"Bloom 0.001", bloom, bloom.reserve(0.001, million), million, 15.4, 0.001},
+		{"Bloom 0.0001", bloom, bloom.reserve(0.0001, million), million, 20.6, 0.0001},
+		{"Bloom 0.01 NONSCALING", bloom, bloom.reserve(0.01, million, "NONSCALING"), million, 10.1, 0.01},
+		{"Bloom made by an add", bloom, nil, 5 * million, 32, 0.01},
+		{"Cuckoo", cuckoo, cuckoo.reserve(0, million), million, 15, 0.001},
+		{"Cuckoo", cuckoo, cuckoo.reserve(0, 5*million), 5 * million, 15, 0.001},
+		{"Cuckoo made by an add", cuckoo, nil, 5 * million, 40, 0.002},
 	}
-	for _, size := range []string{"1", "2", "4"} {
+	for i, size := range []string{"1", "2", "4"} {
 		// The peer rounds its buckets up to a power of two, which here adds nothing.
 		const capacity = 1 << 20
-		rows = append(rows, memoryRow{"Cuckoo EXPANSION 0 BUCKETSIZE " + size, cuckoo, cuckoo.reserve(0, capacity, "EXPANSION", "0", "BUCKETSIZE", size), capacity})
+		rows = append(rows, memoryRow{"Cuckoo EXPANSION 0 BUCKETSIZE " + size, cuckoo, cuckoo.reserve(0, capacity, "EXPANSION", "0", "BUCKETSIZE", size),
+			capacity, []float64{26, 15, 15}[i], 0.002})
 	}
 	return rows
 }
 
-func (r *memoryRun) run(ctx context.Context, o options) error {
-	header, rule, rows := "| filter | items |", "|---|--:|", memoryRows()
-	lines := make([]string, len(rows))
-	err := r.peer.withEach(ctx, o, func(p product, address string) error {
-		header, rule = header+fmt.Sprintf(" %s: items that fit | bits an item | false positives |", p.name), rule+"--:|--:|--:|"
-		for i, row := range rows {
-			cells, err := row.measure(address)
-			if lines[i] += cells; err != nil {
+func (row memoryRow) String() string { return row.name }
+
+// memoryTable has what common filters cost and deliver. --quick leaves out the larger ones.
+func (c *comparison) memoryTable(ctx context.Context) error {
+	rows := slices.DeleteFunc(matching(memoryRows(), c.selected), func(row memoryRow) bool { return c.quick && row.items > 2*quickCapacity })
+	if !c.startTable(len(rows)) {
+		return nil
+	}
+	columns := []string{"filter", "items"}
+	for _, p := range c.products {
+		columns = append(columns, p.name+": items that fit", "bits an item", "false positives")
+	}
+	printHeader(append(columns, "ffkv's target")...)
+	for _, row := range rows {
+		cells, met := []string{row.name, strconv.Itoa(row.items)}, false
+		for i, p := range c.products {
+			err := p.with(ctx, c.dir, volatile, func(s *server) error {
+				fit, bits, found, err := row.measure(s.address, c.capacity)
+				// Rounded down, so that 100% is every item.
+				cells = append(cells, fmt.Sprintf("%g%%", float64(1000*fit/row.items)/10), fmt.Sprintf("%.2f", bits), fmt.Sprintf("%.3g%%", 100*found.rate()))
+				met = met || i == 0 && fit == row.items && bits <= row.bits && !found.exceeds(row.rate)
+				return err
+			})
+			if err != nil {
 				return fmt.Errorf("%s: %w", row.name, err)
 			}
 		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	fmt.Printf("%s\n%s\n", header, rule)
-	for i, row := range rows {
-		fmt.Printf("| %s | %d |%s\n", row.name, row.items, lines[i])
+		printLine(append(cells, verdict(fmt.Sprintf("%g bits, %g%%", row.bits, 100*row.rate), met))...)
 	}
 	return nil
 }
 
-func (row memoryRow) measure(address string) (cells string, err error) {
-	const hits, probes = 10_000, 20_000_000
-	s, err := newSubject(address, row.filter, key, uuids, row.reserve)
+func (row memoryRow) measure(address string, probes int) (fit int, bits float64, found sample, err error) {
+	const hits = 10_000
+	s, err := newSubject(address, row.filter, row.filter.key(), uuids, row.reserve)
 	if err != nil {
-		return "", err
+		return 0, 0, found, err
 	}
 	var bytes float64
 	err = errors.Join(s.offer(row.items), s.requirePresent(presentChecks), s.numbers("INFO", map[string]*float64{"Size": &bytes}))
 	found, probeErr := s.probe(hits, probes)
-	// Rounded down, so that 100% is every item.
-	cells = fmt.Sprintf(" %g%% | %.2f | %.3g%% |", float64(1000*s.intact/row.items)/10, 8*bytes/float64(s.intact), 100*found.rate())
-	return cells, errors.Join(err, probeErr, s.close())
+	return s.intact, 8 * bytes / float64(s.intact), found, errors.Join(err, probeErr, s.close())
 }

@@ -1,9 +1,10 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"runtime"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/pflag"
@@ -12,15 +13,11 @@ import (
 const peerName = "RedisBloom"
 
 // peerOptions say where Redis with RedisBloom is, if it is to be measured too.
-type peerOptions struct {
-	redis, module string
-	threads       int
-}
+type peerOptions struct{ redis, module string }
 
 func (p *peerOptions) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&p.redis, "redis-server", "", "`PATH` of redis-server; without it, ffkv runs alone")
 	flags.StringVar(&p.module, "redisbloom", "", "`PATH` of the RedisBloom module")
-	flags.IntVar(&p.threads, "io-threads", 1, "the peer's io-threads setting")
 }
 
 // products is ffkv and then, if it was given, the peer.
@@ -31,34 +28,31 @@ func (p peerOptions) products(o options) ([]product, error) {
 	case p.redis == "":
 		return []product{ffkvProduct(o.ffkv)}, nil
 	}
-	return []product{ffkvProduct(o.ffkv), {peerName, p.redis, p.args}}, nil
+	return []product{ffkvProduct(o.ffkv), p.product(1)}, nil
 }
 
-// args give the peer the same durability as ffkv, and spare it snapshots and
-// rewrites of its log.
-func (p peerOptions) args(port, dir string, d durability) []string {
-	args := []string{"--bind", host, "--port", port, "--dir", dir, "--loadmodule", p.module, "--io-threads", strconv.Itoa(p.threads), "--save", ""}
-	if d == volatile {
-		return args
+// variants are the peer with its default of one I/O thread, and with one for each core.
+func (p peerOptions) variants() (all []product) {
+	const mostThreads = 8
+	for _, threads := range slices.Compact([]int{1, min(runtime.NumCPU(), mostThreads)}) {
+		all = append(all, p.product(threads))
 	}
-	fsync := map[durability]string{everysec: "everysec", strict: "always"}[d]
-	return append(args, "--appendonly", "yes", "--appendfsync", fsync, "--auto-aof-rewrite-percentage", "0")
+	return all
 }
 
-// withEach runs each product in turn, with nothing stored.
-func (p peerOptions) withEach(ctx context.Context, o options, use func(p product, address string) error) error {
-	products, err := p.products(o)
-	if err != nil {
-		return err
-	}
-	for _, product := range products {
-		s, err := product.start(ctx, o.dir, volatile)
-		if err == nil {
-			err = errors.Join(use(product, s.address), s.stop())
+// product has the same durability as ffkv, and is spared snapshots and rewrites of its log.
+func (p peerOptions) product(threads int) product {
+	return product{peerName, p.redis, fmt.Sprintf(" (%d)", threads), func(s *server, d durability) []string {
+		args := []string{"--bind", host, "--port", s.port, "--dir", s.dataDir(), "--loadmodule", p.module, "--io-threads", strconv.Itoa(threads), "--save", ""}
+		if d == volatile {
+			return args
 		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", product.name, err)
-		}
-	}
-	return nil
+		fsync := map[durability]string{everysec: "everysec", strict: "always"}[d]
+		return append(args, "--appendonly", "yes", "--appendfsync", fsync, "--auto-aof-rewrite-percentage", "0")
+	}, func(s *server, certificate string) ([]string, error) {
+		return []string{
+			"--port", "0", "--tls-port", s.port, "--tls-cert-file", certificate, "--tls-key-file", certificate, "--tls-auth-clients", "no",
+			"--user", "default", "off", "--user", userName, "on", ">" + s.password, "~Bloom:*", "~Cuckoo:*", "+@bloom", "+@cuckoo", "+ping",
+		}, nil
+	}}
 }

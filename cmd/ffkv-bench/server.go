@@ -4,18 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"time"
-
-	"github.com/prometheus/procfs"
 
 	"github.com/ffkv/ffkv/protocol/resp"
 )
@@ -25,62 +22,64 @@ const (
 	startTime = time.Minute
 )
 
-// durability is ffkv's name for a mode.
-type durability string
-
-const (
-	volatile durability = ""
-	everysec durability = "everysec"
-	strict   durability = "strict"
-)
-
-// product is a server that can be measured.
-type product struct {
-	name, path string
-	args       func(port, dir string, d durability) []string
-}
-
-func ffkvProduct(path string, more ...string) product {
-	return product{"ffkv", path, func(port, dir string, d durability) []string {
-		args := append([]string{"--bind", net.JoinHostPort(host, port), "--max-filter-bytes", "128GiB"}, more...)
-		if d == volatile {
-			return args
-		}
-		return append(args, "--data-dir", dir, "--durability", string(d))
-	}}
-}
-
-// server is a running product with a data directory of its own.
+// server is a running product with a directory of its own.
 type server struct {
-	address, dir string
-	process      *exec.Cmd
-	log          bytes.Buffer
+	product            product
+	address, port, dir string
+	process            *exec.Cmd
+	log                bytes.Buffer
+
+	tls      *tls.Config // nil unless it is secure
+	password string
 }
 
-func (p product) start(ctx context.Context, parent string, d durability) (*server, error) {
+func (s *server) dataDir() string { return filepath.Join(s.dir, "data") }
+
+func (p product) start(ctx context.Context, parent string, d durability, secure bool) (*server, error) {
 	probe, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
 	if err != nil {
 		return nil, err
 	}
-	s := &server{address: probe.Addr().String()}
-	port := strconv.Itoa(probe.Addr().(*net.TCPAddr).Port)
+	s := &server{product: p, address: probe.Addr().String(), port: strconv.Itoa(probe.Addr().(*net.TCPAddr).Port)}
 	if err := probe.Close(); err != nil {
 		return nil, err
 	}
 	if s.dir, err = os.MkdirTemp(parent, "ffkv-bench"); err != nil {
 		return nil, err
 	}
-	if err := s.launch(exec.CommandContext(ctx, p.path, p.args(port, s.dir, d)...)); err != nil {
+	var certificate string
+	var more []string
+	if err = os.Mkdir(s.dataDir(), 0o700); err == nil && secure {
+		if certificate, err = s.secure(); err == nil {
+			more, err = p.secureArgs(s, certificate)
+		}
+	}
+	if err == nil {
+		err = s.launch(exec.CommandContext(ctx, p.path, append(p.args(s, d), more...)...))
+	}
+	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(s.dir))
 	}
 	return s, nil
+}
+
+// with runs the product for as long as use takes.
+func (p product) with(ctx context.Context, parent string, d durability, use func(*server) error) error {
+	s, err := p.start(ctx, parent, d, false)
+	if err == nil {
+		err = errors.Join(use(s), s.stop())
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", p.name, err)
+	}
+	return nil
 }
 
 // launch returns once the process answers.
 func (s *server) launch(process *exec.Cmd) error {
 	s.process, process.Stdout, process.Stderr = process, &s.log, &s.log
 	err := process.Start()
-	for deadline := time.Now().Add(startTime); err == nil; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(startTime); err == nil; time.Sleep(2 * time.Millisecond) {
 		if err := s.do("PING"); err == nil {
 			break
 		} else if time.Now().After(deadline) {
@@ -107,7 +106,7 @@ func (s *server) end(signal os.Signal) {
 }
 
 func (s *server) do(command ...string) error {
-	conn, err := net.Dial("tcp", s.address)
+	conn, err := s.dial(replyTime)
 	if err != nil {
 		return err
 	}
@@ -119,56 +118,6 @@ func (s *server) do(command ...string) error {
 // succeeded turns an error reply into an error.
 func succeeded(reply resp.Value, err error) (resp.Value, error) {
 	return reply, cmp.Or(reply.Err(), err)
-}
-
-// cpuSeconds is the user and system time so far of the server and of this
-// process. It needs Linux.
-func (s *server) cpuSeconds() (seconds [2]float64, err error) {
-	for i, pid := range []int{s.process.Process.Pid, os.Getpid()} {
-		process, err := procfs.NewProc(pid)
-		if err != nil {
-			return seconds, err
-		}
-		stat, err := process.Stat()
-		if err != nil {
-			return seconds, err
-		}
-		seconds[i] = stat.CPUTime()
-	}
-	return seconds, nil
-}
-
-// peakMemory is the most that the process has had resident. It needs Linux.
-func (s *server) peakMemory() (uint64, error) {
-	process, err := procfs.NewProc(s.process.Process.Pid)
-	if err != nil {
-		return 0, err
-	}
-	status, err := process.NewStatus()
-	return status.VmHWM, err
-}
-
-// readFiles brings the server's files into the system's cache, which may have dropped them while another server ran.
-func (s *server) readFiles() {
-	_ = filepath.WalkDir(s.dir, func(path string, _ fs.DirEntry, _ error) error { // Files come and go meanwhile.
-		if file, err := os.Open(path); err == nil {
-			_, _ = io.Copy(io.Discard, file)
-			_ = file.Close()
-		}
-		return nil
-	})
-}
-
-// awaitIdle is cpuSeconds, once the server has finished its work in the background.
-func (s *server) awaitIdle() (seconds [2]float64, err error) {
-	const interval, idleShare = 500 * time.Millisecond, 0.05
-	for last := -1.0; ; time.Sleep(interval) {
-		now, err := s.cpuSeconds()
-		if err != nil || now[0]-last < idleShare*interval.Seconds() {
-			return now, err
-		}
-		last = now[0]
-	}
 }
 
 func (s *server) stop() error {

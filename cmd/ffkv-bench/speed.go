@@ -2,101 +2,117 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
+	"os"
+	"regexp"
 
 	"github.com/spf13/pflag"
 )
 
-// speedRun times each workload on each product.
-type speedRun struct {
+const (
+	// minCapacity gives every connection of every row something to send.
+	minCapacity   = 100_000
+	usualCapacity = 20_000_000
+	quickCapacity = 1_500_000
+)
+
+// comparison is the settings of the tables that set ffkv beside the peer.
+type comparison struct {
+	options
 	peer             peerOptions
 	rows             string
 	rounds, capacity int
+	quick            bool
+
+	selected *regexp.Regexp
+	products []product
+	printed  int // tables
 }
 
-func (r *speedRun) declare(flags *pflag.FlagSet) {
+// tablesRun prints some of those tables.
+type tablesRun struct {
+	comparison
+	tables []table
+}
+
+type table func(c *comparison, ctx context.Context) error
+
+func tables(all ...table) benchmark { return &tablesRun{tables: all} }
+
+func (r *tablesRun) declare(flags *pflag.FlagSet) {
 	r.peer.declare(flags)
 	flags.StringVar(&r.rows, "rows", "", "run only the rows that match `REGEXP`")
 	flags.IntVar(&r.rounds, "rounds", 3, "rounds to take the median of")
-	flags.IntVar(&r.capacity, "capacity", 20_000_000, "items that each filter is reserved for")
+	flags.IntVar(&r.capacity, "capacity", usualCapacity, "items that a filter is reserved for; the other sizes follow it")
+	flags.BoolVar(&r.quick, "quick", false, fmt.Sprintf("take about a minute, with one round and a capacity of %d", quickCapacity))
 }
 
-func (r *speedRun) run(ctx context.Context, o options) error {
-	rows, err := selectRows(workloads(), r.rows)
-	if err != nil {
-		return err
+func (r *tablesRun) run(ctx context.Context, o options) (err error) {
+	if r.options = o; r.quick {
+		r.rounds, r.capacity = 1, quickCapacity
 	}
-	if r.rounds < 1 || r.capacity < minCapacity {
+	if r.capacity -= r.capacity % bulk.perCommand; r.rounds < 1 || r.capacity < minCapacity {
 		return fmt.Errorf("--rounds must be at least 1, and --capacity at least %d", minCapacity)
 	}
-	products, err := r.peer.products(o)
-	if err != nil {
-		return err
+	if r.selected, err = regexp.Compile(r.rows); err == nil {
+		r.products, err = r.peer.products(o)
 	}
-	peer := ""
+	if err == nil && r.capacity != usualCapacity {
+		fmt.Fprintf(os.Stderr, "The targets are set for a capacity of %d, so take them only as a guide.\n", usualCapacity)
+	}
+	for _, table := range r.tables {
+		if err == nil {
+			err = table(&r.comparison, ctx)
+		}
+	}
+	if err == nil && r.printed == 0 {
+		return fmt.Errorf("no row matches %q", r.rows)
+	}
+	return err
+}
+
+// startTable reports whether a table with so many rows is to be printed.
+func (c *comparison) startTable(rows int) bool {
+	if rows > 0 {
+		if c.printed++; c.printed > 1 {
+			fmt.Println()
+		}
+	}
+	return rows > 0
+}
+
+func (c *comparison) speedTable(ctx context.Context) error { return c.timeRows(ctx, targetRows()) }
+func (c *comparison) wideTable(ctx context.Context) error  { return c.timeRows(ctx, wideRows()) }
+
+func (c *comparison) timeRows(ctx context.Context, rows []workload) error {
+	if rows = matching(rows, c.selected); !c.startTable(len(rows)) {
+		return nil
+	}
+	products := c.products
 	if len(products) > 1 {
-		peer = "peer"
+		products = append(products[:1:1], c.peer.variants()...)
+		printSpeedHeader("ffkv", "peer")
+	} else {
+		printSpeedHeader("ffkv", "")
 	}
-	printHeader("ffkv", peer)
 	for _, w := range rows {
-		err := printRow(w.String(), r.rounds, len(products), func(i int) (result, error) { return w.measure(ctx, products[i], o.dir, r.capacity) })
-		if err != nil {
+		if err := w.race(ctx, products, c.dir, c.rounds, c.capacity); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// printHeader starts a table of one server, or of two if the second has a name.
-func printHeader(first, second string) {
-	header, rule := "| workload | "+first+", M items/s | server / client CPU, ns/item |", "|---|--:|--:|"
-	if second != "" {
-		header, rule = header+" "+second+", M items/s | server / client CPU, ns/item | ratio | range |", rule+"--:|--:|--:|--:|"
+func (w workload) race(ctx context.Context, products []product, dir string, rounds, capacity int) (err error) {
+	if w.ffkvOnly {
+		products = products[:1]
 	}
-	fmt.Printf("%s\n%s\n", header, rule)
-}
-
-// printRow has the servers take turns, so that drift in the machine hits both.
-func printRow(name string, rounds, servers int, measure func(server int) (result, error)) error {
-	results := make([][]result, servers)
-	for range rounds {
-		for i := range results {
-			round, err := measure(i)
-			if err != nil {
-				return fmt.Errorf("%s, on %s: %w", name, []string{"the first server", "the second server"}[i], err)
-			}
-			results[i] = append(results[i], round)
-		}
+	var rivals []rival
+	for _, p := range products {
+		e := &entrant{product: p, w: w, dir: dir, capacity: capacity}
+		defer func() { err = errors.Join(err, e.leave()) }()
+		rivals = append(rivals, rival{name: p.name, setting: p.setting, measure: func() (result, error) { return e.measure(ctx) }})
 	}
-	fmt.Println(formatRow(name, results))
-	return nil
-}
-
-func formatRow(name string, results [][]result) string {
-	row := fmt.Sprintf("| %s |", name)
-	speed := func(r result) float64 { return r.itemsPerSecond }
-	server := func(r result) float64 { return r.serverCPU }
-	client := func(r result) float64 { return r.clientCPU }
-	for _, rounds := range results {
-		row += fmt.Sprintf(" %.3g | %.0f / %.0f |", median(rounds, speed)/1e6, median(rounds, server)*1e9, median(rounds, client)*1e9)
-	}
-	if len(results) == 2 {
-		ratios := make([]float64, len(results[0]))
-		for i := range ratios {
-			ratios[i] = speed(results[0][i]) / speed(results[1][i])
-		}
-		row += fmt.Sprintf(" %.2f× | %.2f–%.2f |",
-			median(results[0], speed)/median(results[1], speed), slices.Min(ratios), slices.Max(ratios))
-	}
-	return row
-}
-
-func median(rounds []result, of func(result) float64) float64 {
-	values := make([]float64, len(rounds))
-	for i, r := range rounds {
-		values[i] = of(r)
-	}
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+	return race(w.String(), w.target, rounds, rivals)
 }

@@ -1,136 +1,180 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"net"
+	"slices"
+	"sync/atomic"
 	"time"
+
+	"github.com/ffkv/ffkv/protocol/resp"
 )
 
 const (
-	key = "bench"
-	// minCapacity gives every connection of every row something to send.
-	minCapacity = 100_000
+	usualItemBytes = 24
+	// usualLeeway is the share of doubtful answers that may be wrong. It is far above what either
+	// server promises, and far below what a server that ignored the items would give.
+	usualLeeway = 0.05
 )
 
 // shape is how clients send their items.
 type shape struct {
 	name                              string
 	perCommand, pipeline, connections int
-	// share is how many items are timed, as a part of the capacity.
-	share      float64
+	// timed is how many items are, as a share of the capacity.
+	timed      float64
 	durability durability
 }
 
 // items is how many one request holds.
 func (s shape) items() int { return s.perCommand * s.pipeline }
 
-var (
-	bulk             = shape{"1,000 items a command", 1000, 1, 16, 1, everysec}
-	deepPipelines    = shape{"pipelines of 256", 1, 256, 16, 0.25, everysec}
-	shallowPipelines = shape{"pipelines of 32", 1, 32, 16, 0.15, everysec}
-	unpipelined      = shape{"no pipeline, 50 connections", 1, 1, 50, 0.015, everysec}
-	filterShapes     = []shape{
-		bulk,
-		{"100 items a command", 100, 1, 16, 0.5, everysec},
-		deepPipelines,
-		shallowPipelines,
-		unpipelined,
-		{"1,000 items a command, strict", 1000, 1, 16, 1, strict},
-		{"pipelines of 256, strict", 1, 256, 16, 0.25, strict},
-		{"no pipeline, 50 connections, strict", 1, 1, 50, 0.01, strict},
-		{"no pipeline, one connection, strict", 1, 1, 1, 0.0005, strict},
-	}
-)
-
-// dataType is what a workload adds to or looks up in.
-type dataType interface {
-	fmt.Stringer
-	// prepare readies an empty server.
-	prepare(s *server, w workload, capacity int) error
-	// command has itemTemplate for each item.
-	command(w workload) []string
-	newChecker(w workload) checker
-	// judge takes the checkers of all connections, for what no single reply shows.
-	judge(w workload, checkers []checker) error
+func (s shape) strict() shape {
+	s.name, s.durability = s.name+", strict", strict
+	return s
 }
 
-// checker checks the replies of one connection. Items are numbered.
-type checker interface {
-	// size is the length of the replies to the request that starts at an item.
-	size(first int) int
-	check(first int, replies []byte) error
+// reservation is a filter in each of a workload's keys.
+type reservation struct {
+	filter  filter
+	rate    float64 // or 0 for the default
+	share   float64 // of the capacity, in all of them together
+	options []string
 }
 
-// workload is one row. Adds are of new items. Of lookups, every other one is of an absent item.
+// workload is one row of a table of speed.
 type workload struct {
-	dataType dataType
-	shape    shape
-	lookup   bool
+	subject string
+	shape
+	// The server gets its filters, and each of fills adds a share of the capacity. Then verbs take turns.
+	filters      []reservation
+	fills, verbs []verb
+	filled       float64
+
+	// These may be left out. With itemsPerKey, the keys are as many as take the capacity.
+	itemBytes, keys, itemsPerKey    int
+	leeway                          float64
+	inTransaction, secure, ffkvOnly bool
+	target                          float64 // as a multiple of the peer's speed
 }
 
-func workloads() (all []workload) {
-	add := func(t dataType, s shape) {
-		if all = append(all, workload{t, s, false}); s.durability != strict {
-			all = append(all, workload{t, s, true})
-		}
-	}
-	for _, s := range filterShapes {
-		for _, f := range filterTypes {
-			add(f, s)
-		}
-	}
-	for _, s := range []shape{shallowPipelines, unpipelined} {
-		for _, e := range exactTypes {
-			add(e, s)
-		}
-	}
-	return all
+func (w workload) String() string { return w.subject + ", " + w.name }
+
+func (w workload) writes() bool {
+	return slices.ContainsFunc(w.verbs, func(v verb) bool { return v.writes })
 }
 
-func (w workload) String() string {
-	if w.lookup {
-		return fmt.Sprintf("%v lookup, %s", w.dataType, w.shape.name)
-	}
-	return fmt.Sprintf("%v add, %s", w.dataType, w.shape.name)
+// staged is a workload on a server that is ready for it.
+type staged struct {
+	workload
+	*server
+	capacity, items int // items are those that it was filled with
 }
 
-func (s *server) fill(w workload, items int) error {
-	_, _, err := w.drive(s.address, items)
-	time.Sleep(time.Second) // Both servers are still syncing.
+func (s *server) prepare(w workload, capacity int) (t staged, err error) {
+	if w.itemsPerKey > 0 {
+		w.keys = capacity / w.itemsPerKey
+	}
+	w.itemBytes, w.keys = cmp.Or(w.itemBytes, usualItemBytes), cmp.Or(w.keys, 1)
+	t = staged{w, s, capacity, 0}
+	for _, r := range w.filters {
+		if err := t.reserve(r); err != nil {
+			return t, err
+		}
+	}
+	for _, v := range w.fills {
+		filling := staged{workload: w, server: s}
+		filling.verbs, filling.inTransaction, filling.shape = []verb{v}, false, bulk
+		if v.many == nil || w.keys > 1 { // The size of a command has a say in an item's key.
+			filling.perCommand, filling.pipeline = w.perCommand, 1+200/w.perCommand
+		}
+		filled, err := filling.run(int(w.filled*float64(capacity)), nil)
+		if t.items = min(cmp.Or(t.items, filled.items), filled.items); err != nil {
+			return t, err
+		}
+		time.Sleep(min(time.Second, filled.took)) // The server is still syncing.
+	}
+	return t, nil
+}
+
+func (t staged) reserve(r reservation) error {
+	args := r.filter.reserve(r.rate, max(r.filter.minCapacity, int(r.share*float64(t.capacity))/t.keys), r.options...)
+	by := shape{perCommand: 1, pipeline: 1, connections: min(t.keys, 50)}
+	_, err := t.drive(by, t.keys, func(conn net.Conn) exchange {
+		client, key := resp.NewClient(conn), []byte(r.filter.key())
+		return func(number int) error {
+			numberKey(key[len(key)-8:], uint64(number))
+			_, err := succeeded(client.Do(append([]string{r.filter.prefix + "RESERVE", string(key)}, args...)...))
+			return err
+		}
+	})
 	return err
 }
 
-type result struct {
-	itemsPerSecond float64
-	// CPU seconds for each item.
-	serverCPU, clientCPU float64
+// run sends about so many items, or fewer once enough is set, and checks the answers.
+func (t staged) run(items int, enough *atomic.Bool) (timing, error) {
+	var counts []*[2]int // of doubtful answers, and of the wrong ones
+	took, err := t.drive(t.shape, max(items, t.shape.items()), func(conn net.Conn) exchange {
+		scripts, count := t.scripts(), new([2]int)
+		counts = append(counts, count)
+		var replies []byte
+		return func(first int) error {
+			if enough != nil && enough.Load() {
+				return errEnough
+			}
+			s := scripts[first/t.shape.items()%len(scripts)]
+			replies = slices.Grow(replies[:0], len(s.want))[:len(s.want)]
+			if err := roundTrip(conn, s.number(&t.workload, first, t.items), replies); err != nil {
+				return err
+			}
+			wrong, err := s.check(replies)
+			count[0], count[1] = count[0]+s.doubtful, count[1]+wrong
+			return err
+		}
+	})
+	var doubtful, wrong int
+	for _, count := range counts {
+		doubtful, wrong = doubtful+count[0], wrong+count[1]
+	}
+	const byChance = 10
+	if err == nil && float64(wrong-byChance) > cmp.Or(t.leeway, usualLeeway)*float64(doubtful) {
+		err = fmt.Errorf("%d of %d answers are false positives", wrong, doubtful)
+	}
+	return took, err
 }
 
-func newResult(items int, took time.Duration, cpuBefore, cpuAfter [2]float64) result {
-	n := float64(items)
-	return result{n / took.Seconds(), (cpuAfter[0] - cpuBefore[0]) / n, (cpuAfter[1] - cpuBefore[1]) / n}
+// entrant measures a workload on a product, round after round. Each that writes gets a fresh server.
+type entrant struct {
+	product  product
+	w        workload
+	dir      string
+	capacity int
+	staged   staged
 }
 
-// measure runs one round on a fresh server.
-func (w workload) measure(ctx context.Context, p product, dir string, capacity int) (_ result, err error) {
-	s, err := p.start(ctx, dir, w.shape.durability)
-	if err != nil {
-		return result{}, err
+func (e *entrant) measure(ctx context.Context) (result, error) {
+	if e.staged.server == nil {
+		s, err := e.product.start(ctx, e.dir, e.w.durability, e.w.secure)
+		if err != nil {
+			return result{}, err
+		}
+		if e.staged, err = s.prepare(e.w, e.capacity); err != nil {
+			return result{}, err
+		}
 	}
-	defer func() { err = errors.Join(err, s.stop()) }()
-	capacity -= capacity % bulk.perCommand
-	if err := w.dataType.prepare(s, w, capacity); err != nil {
-		return result{}, err
+	r, err := e.staged.measure(e.staged.cpuSeconds, func() (timing, error) { return e.staged.run(int(e.w.timed*float64(e.capacity)), nil) })
+	if err == nil && e.w.writes() {
+		err = e.leave()
 	}
-	cpuBefore, err := s.cpuSeconds()
-	if err != nil {
-		return result{}, err
+	return r, err
+}
+
+func (e *entrant) leave() error {
+	s := e.staged.server
+	if e.staged.server = nil; s == nil {
+		return nil
 	}
-	items, took, err := w.drive(s.address, int(float64(capacity)*w.shape.share))
-	if err != nil {
-		return result{}, err
-	}
-	cpuAfter, err := s.cpuSeconds()
-	return newResult(items, took, cpuBefore, cpuAfter), err
+	return s.stop()
 }

@@ -16,7 +16,6 @@ import (
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/go-hclog"
 
@@ -27,8 +26,6 @@ const (
 	formatVersion = 1
 	pebbleFormat  = pebble.FormatTableFormatV6
 	maxOpenFiles  = 128 // by Pebble itself
-	// bloomBits for each key spare most reads of a table that does not have it.
-	bloomBits = 10
 )
 
 // Options says where a store is.
@@ -85,7 +82,7 @@ func (o Options) pebble() *pebble.Options {
 		// Checkpoints come often, so they pass through few levels, and are merged six at a time. A lookup pays little for one more.
 		opts.LBaseMaxBytes, opts.L0CompactionThreshold = int64(min(o.CacheBytes, 16*o.tableSize())), 12
 	}
-	opts.Levels[0].BlockSize, opts.Levels[0].FilterPolicy = lookup.BlockSize, bloom.FilterPolicy(bloomBits)
+	opts.Levels[0].BlockSize, opts.Levels[0].FilterPolicy = lookup.BlockSize, lookup.FilterPolicy{}
 	opts.EnsureDefaults()
 	for i, size := range opts.TargetFileSizes {
 		opts.TargetFileSizes[i] = min(2*size, int64(o.tableSize()))

@@ -19,7 +19,6 @@ type Scratch struct {
 	decoder         colblk.DataBlockDecoder
 	iter            colblk.DataBlockIter
 	hits, misses    int64
-	warmed          byte // keeps the compiler from dropping loads
 }
 
 // Bytes is how much it keeps.

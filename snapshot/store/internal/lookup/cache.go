@@ -29,7 +29,6 @@ func newBlockCache(size int64) blockCache {
 }
 
 func (c blockCache) lock(tag uint64) *place {
-	const odd = 0x9e3779b97f4a7c15
 	i, _ := bits.Mul64(tag*odd, uint64(len(c.places)))
 	c.places[i].mu.Lock()
 	return &c.places[i]

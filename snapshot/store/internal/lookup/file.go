@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -193,7 +194,8 @@ func readIndex(opts *pebble.Options, data vfs.File, filterRoom int64) (*index, e
 			return nil, err
 		}
 	}
-	if len(layout.Filter) == 1 && layout.Filter[0].Length > 0 && int64(layout.Filter[0].Length) <= filterRoom {
+	if len(layout.Filter) == 1 && strings.HasSuffix(layout.Filter[0].Name, FilterPolicy{}.Name()) && layout.Filter[0].Length >= lineBytes &&
+		int64(layout.Filter[0].Length) <= filterRoom {
 		filter, err := s.read(data, layout.Filter[0].Handle, x.checksum)
 		if err != nil {
 			return nil, err

@@ -17,7 +17,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/zeebo/xxh3"
 )
 
 // Options says where the tables are, and what may be spent on them.
@@ -55,8 +55,7 @@ type table struct {
 // candidate is a table that spans a key.
 type candidate struct {
 	*table
-	filter []byte
-	spared bool // by that
+	spared uint64 // 1 if its filter rules the key out
 }
 
 // New returns Tables that give no answer until they follow a database.
@@ -119,7 +118,6 @@ func (ts *Tables) Get(s *Scratch, key []byte) (value []byte, found, knows bool) 
 	if v == nil {
 		return nil, false, false
 	}
-	// Each loop waits for memory once a table. Kept apart, their waits overlap.
 	candidates := make([]candidate, 0, 16)
 	for _, run := range *v {
 		i := sort.Search(len(run), func(i int) bool { return bytes.Compare(key, run[i].end) < 0 })
@@ -127,16 +125,14 @@ func (ts *Tables) Get(s *Scratch, key []byte) (value []byte, found, knows bool) 
 			candidates = append(candidates, candidate{table: &run[i]})
 		}
 	}
+	hash := xxh3.Hash(key)
 	for i, c := range candidates {
 		if x := c.index.Load(); x != nil && x.filter != nil {
-			candidates[i].filter, s.warmed = x.filter, s.warmed+x.filter[len(x.filter)-1]
+			candidates[i].spared = 1 - probe(x.filter, hash)
 		}
 	}
-	for i, c := range candidates {
-		candidates[i].spared = c.filter != nil && !bloom.FilterPolicy(0).MayContain(pebble.TableFilter, c.filter, key)
-	}
 	for _, c := range candidates {
-		if c.spared {
+		if c.spared == 1 {
 			continue
 		}
 		switch value, result := c.get(ts, s, key); result {

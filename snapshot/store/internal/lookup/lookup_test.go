@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"math/rand/v2"
 	"strings"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -23,7 +23,7 @@ func noError(t *testing.T, err error) {
 
 func openPebble(t *testing.T) (*pebble.DB, *pebble.Options) {
 	opts := &pebble.Options{FS: vfs.NewMem(), FormatMajorVersion: pebble.FormatTableFormatV6, DisableAutomaticCompactions: true, L0StopWritesThreshold: 1000}
-	opts.Levels[0].FilterPolicy, opts.TargetFileSizes[0] = bloom.FilterPolicy(10), 16<<10
+	opts.Levels[0].FilterPolicy, opts.TargetFileSizes[0] = FilterPolicy{}, 16<<10
 	opts.EnsureDefaults()
 	db, err := pebble.Open("/db", opts)
 	noError(t, err)
@@ -125,5 +125,23 @@ func TestABusyBlockStaysInTheCacheWhileOthersPass(t *testing.T) {
 	}
 	if got, _ := c.get(2, nil); string(got) != "next" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestFilterHasItsKeysAndFewOthers(t *testing.T) {
+	const keys = 50_000
+	writer := FilterPolicy{}.NewWriter(pebble.TableFilter)
+	for n := range keys {
+		writer.AddKey(keyOf(n))
+	}
+	filter, found := writer.Finish(nil), [2]int{}
+	for n := range 2 * keys {
+		if (FilterPolicy{}).MayContain(pebble.TableFilter, filter, keyOf(n)) {
+			found[n/keys]++
+		}
+	}
+	// The sum pins the layout, which is part of the store's format.
+	if sum := crc32.ChecksumIEEE(filter); found[0] != keys || found[1] > keys/80 || sum != 0xdb1dae40 {
+		t.Errorf("it has %v of the keys that are in it and of others, and a sum of %#x", found, sum)
 	}
 }

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// figure is one row of the table of scale.
+type figure struct {
+	name, target string
+	// met is nil if there is no target. A peer that has not run has a figure of 0.
+	met func(ours, peers float64) bool
+	// worst makes the highest of the rounds count, instead of their median.
+	worst bool
+}
+
+func atMost(name string, most float64) figure {
+	return figure{name: name, target: fmt.Sprintf("at most %g", most), met: func(ours, _ float64) bool { return ours <= most }}
+}
+
+func againstPeer(name string, most float64) figure {
+	return figure{name: name, target: fmt.Sprintf("at most %g× the peer", most), met: func(ours, peers float64) bool { return peers == 0 || ours <= most*peers }}
+}
+
+// experiment gives a value for each of its figures, from a fresh server.
+type experiment struct {
+	figures    []figure
+	durability durability
+	withPeer   bool
+	run        func(ctx context.Context, s *server) ([]float64, error)
+}
+
+func (e experiment) String() string {
+	var names []string
+	for _, f := range e.figures {
+		names = append(names, f.name)
+	}
+	return strings.Join(names, "\n")
+}
+
+func (c *comparison) scaleTable(ctx context.Context) error {
+	experiments := matching(scaleExperiments(c.capacity), c.selected)
+	if c.startTable(len(experiments)) {
+		printHeader("measure", "ffkv", "range", "peer", "target")
+	}
+	for _, e := range experiments {
+		products := c.products
+		if !e.withPeer {
+			products = products[:1]
+		}
+		var rounds [2][][]float64
+		for i := range c.rounds * len(products) {
+			i %= len(products)
+			err := products[i].with(ctx, c.dir, e.durability, func(s *server) error {
+				values, err := e.run(ctx, s)
+				rounds[i] = append(rounds[i], values)
+				return err
+			})
+			if err != nil {
+				return fmt.Errorf("%s, on %w", e.figures[0].name, err)
+			}
+		}
+		for i, f := range e.figures {
+			f.print(column(rounds[0], i), column(rounds[1], i))
+		}
+	}
+	return nil
+}
+
+func column(rounds [][]float64, i int) (values []float64) {
+	for _, round := range rounds {
+		values = append(values, round[i])
+	}
+	return values
+}
+
+func (f figure) print(ours, peers []float64) {
+	text := func(value float64) string {
+		if value >= 1000 {
+			return fmt.Sprintf("%.0f", value)
+		}
+		return fmt.Sprintf("%.3g", value)
+	}
+	itself := func(value float64) float64 { return value }
+	value, theirs, peerCell := median(ours, itself), 0.0, ""
+	if f.worst {
+		value = slices.Max(ours)
+	}
+	if len(peers) > 0 {
+		theirs = median(peers, itself)
+		peerCell = text(theirs)
+	}
+	printLine(f.name, text(value), text(slices.Min(ours))+"–"+text(slices.Max(ours)), peerCell, verdict(f.target, f.met == nil || f.met(value, theirs)))
+}
+
+func timed(work func() error) (seconds float64, err error) {
+	started := time.Now()
+	err = work()
+	return time.Since(started).Seconds(), err
+}
