@@ -71,7 +71,8 @@ func (tx *Tx) makeFilter(at *spot, newFilter filterMaker) error {
 	}
 	if err == nil {
 		tx.putFilter(at, f)
-		tx.log(opCreate, at, f.AppendHeader(nil))
+		tx.scratch = f.AppendHeader(tx.scratch[:0])
+		tx.log(opCreate, at, tx.scratch)
 	}
 	return err
 }

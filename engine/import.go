@@ -132,7 +132,7 @@ func (in *importer) merge(batch looseKeys, report *ImportReport) error {
 	defer func() { keys.release() }()
 	for i, k := range batch {
 		if i%PrefetchKeys == 0 && !in.restoring {
-			s.prefetchIn(k.db, batch[i:min(i+PrefetchKeys, len(batch))].names())
+			s.prefetchIn(k.db, batch[i:min(i+PrefetchKeys, len(batch))].names(), nil)
 		}
 		wanted, err := in.wants(k, now, report)
 		if err == nil && k.spilled != nil {

@@ -1,6 +1,11 @@
 package engine
 
-import "github.com/ffkv/ffkv/engine/internal/ordered"
+import (
+	"bytes"
+
+	"github.com/ffkv/ffkv/engine/internal/ordered"
+	"github.com/ffkv/ffkv/filters"
+)
 
 const (
 	// PrefetchKeys is how many keys [Session.Prefetch] takes.
@@ -14,16 +19,18 @@ const (
 // Prefetch says that keys are about to be used, so that the waits for their
 // memory can overlap, and the reads of hybrid storage be made together. It changes no
 // result, and waits for no lock. The keys must stay as they are until the next Prefetch or Wait.
-func (s *Session) Prefetch(keys [][]byte) { s.prefetchIn(s.tx.db, keys) }
+// Items, unless it is nil, has for each key what may be added to a filter there, or be looked up.
+func (s *Session) Prefetch(keys, items [][]byte) { s.prefetchIn(s.tx.db, keys, items) }
 
-func (s *Session) prefetchIn(db int, keys [][]byte) {
+func (s *Session) prefetchIn(db int, keys, items [][]byte) {
 	if len(keys) < minPrefetch {
 		return
 	}
 	var probes [PrefetchKeys]ordered.Probe[*object]
 	var locked [PrefetchKeys]*shard
 	tx, n := &s.tx, 0
-	for i, key := range keys[:min(len(keys), PrefetchKeys)] {
+	keys = keys[:min(len(keys), PrefetchKeys)]
+	for i, key := range keys {
 		hash := tx.engine.seed.hash(key)
 		index := shardIndex(hash)
 		shard := &tx.engine.shards[index]
@@ -38,15 +45,34 @@ func (s *Session) prefetchIn(db int, keys [][]byte) {
 		}
 	}
 	objects, _ := ordered.Warm(probes[:n], make([]*object, 0, PrefetchKeys))
-	tx.prefetched += warmObjects(objects)
+	if tx.prefetched += warmObjects(objects); items != nil {
+		tx.prefetchItems(objects, keys, items)
+	}
 	for _, shard := range locked {
 		if shard != nil {
 			shard.mu.RUnlock()
 		}
 	}
 	if tx.engine.tier != nil && !s.running {
-		tx.fetchAhead(db, keys[:min(len(keys), PrefetchKeys)])
+		tx.fetchAhead(db, keys)
 	}
+}
+
+// prefetchItems takes the objects of some of the keys, in their order.
+func (tx *Tx) prefetchItems(objects []*object, keys, items [][]byte) {
+	uses, i := make([]filters.Use, 0, PrefetchKeys), 0
+	for _, o := range objects {
+		if !o.kind.isFilter() {
+			continue
+		}
+		for i < len(keys) && !bytes.Equal(keys[i], o.name()) {
+			i++
+		}
+		if i < len(keys) {
+			uses, i = append(uses, filters.Use{Filter: o.filter(), Item: items[i]}), i+1
+		}
+	}
+	tx.prefetched += filters.Warm(&tx.batch, uses)
 }
 
 // prefetchFields is called for each index of a loop over names, which are every

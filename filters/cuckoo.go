@@ -150,11 +150,15 @@ func (f *Cuckoo) Delete(b *Batch, items [][]byte) []Outcome {
 // prefetchChunk readies the first chunk of items for spotIn and returns its length.
 func (f *Cuckoo) prefetchChunk(b *Batch, items [][]byte) int {
 	n := len(b.hashChunk(items, f.seed))
-	for _, t := range f.tables {
+	prefetchTables(b, f.tables, n)
+	return n
+}
+
+func prefetchTables(b *Batch, tables []*table, n int) {
+	for _, t := range tables {
 		t.prefetch(b, firstItems(n))
 		t.prefetchRepeats(b, n)
 	}
-	return n
 }
 
 // spotIn locates item i of the chunk. The spots in the table that was

@@ -15,11 +15,17 @@ func (f *Cuckoo) AddIfAbsent(b *Batch, items [][]byte, limit uint64) []Outcome {
 func (f *Cuckoo) add(b *Batch, items [][]byte, ifAbsent bool, limit uint64) []Outcome {
 	out := b.begin(len(items))
 	for done := 0; done < len(items); done += chunkSize {
-		n := f.prefetchChunk(b, items[done:])
+		n := len(b.hashChunk(items[done:], f.seed))
+		full, inFull := f.searchFullTables(b, n)
+		prefetchTables(b, f.tables[full:], n)
 		f.newest().prefetchMoves(b, n)
 		for i := range n {
 			var err error
-			switch t, s, present := f.chooseTable(b, i); {
+			tables := f.tables[full:]
+			if inFull>>i&1 != 0 {
+				tables = f.tables
+			}
+			switch t, s, present := f.chooseTable(b, tables, i); {
 			case present && ifAbsent:
 				continue
 			case present:
@@ -37,12 +43,22 @@ func (f *Cuckoo) add(b *Batch, items [][]byte, ifAbsent bool, limit uint64) []Ou
 	return out
 }
 
-// chooseTable finds the newest table that holds item i's fingerprint. If none
+// searchFullTables counts the oldest tables that take no more entries, and returns those
+// of the chunk's n items that they may hold. No add of the chunk changes that.
+func (f *Cuckoo) searchFullTables(b *Batch, n int) (full int, held itemSet) {
+	for ; full < len(f.tables)-1 && f.tables[full].room() == 0; full++ {
+		held |= f.tables[full].present(b, firstItems(n))
+		f.tables[full].prefetchRepeats(b, n)
+	}
+	return full, held
+}
+
+// chooseTable finds the newest of tables that holds item i's fingerprint. If none
 // does it picks the oldest below its capacity, which reuses what deletes
 // freed, or else the newest.
-func (f *Cuckoo) chooseTable(b *Batch, i int) (chosen *table, at site, present bool) {
-	for n := len(f.tables) - 1; n >= 0; n-- {
-		t := f.tables[n]
+func (f *Cuckoo) chooseTable(b *Batch, tables []*table, i int) (chosen *table, at site, present bool) {
+	for n := len(tables) - 1; n >= 0; n-- {
+		t := tables[n]
 		s, held := t.survey(f.spotIn(t, b, i))
 		if held {
 			return t, s, true

@@ -23,8 +23,15 @@ func TestBenchRunsAloneAndChecksItsAnswers(t *testing.T) {
 	if _, err := os.Stat("/proc/self/stat"); err != nil {
 		t.Skip("ffkv-bench reads CPU time from /proc")
 	}
-	got := bench(t, "--capacity", "100000", "--rounds", "1", "--rows", "1,000 items a command$|add, pipelines of 32|(String|Hash|Set) lookup, pipe|one connection")
-	if strings.Count(got, "| Bloom ") != 4 || strings.Count(got, "| Cuckoo ") != 4 || strings.Count(got, "pipelines of 32") != 8 {
+	t.Parallel()
+	got := bench(t, "--capacity", "200000", "--rounds", "1", "--rows", "1,000 items a command$|add, pipelines of 32|(String|Hash|Set) lookup, pipe|one connection|Restart|DUMP.*10%|ffkv-cli")
+	for row, count := range map[string]int{"| Bloom ": 4, "| Cuckoo ": 4, "pipelines of 32": 8, "| Restart ": 2, "MB/s": 2, "| ffkv-cli ": 2} {
+		if strings.Count(got, row) != count {
+			t.Errorf("want %d of %q in\n%s", count, row, got)
+		}
+	}
+	got = bench(t, "wide", "--capacity", "100000", "--rounds", "1", "--rows", "^Cuckoo (lookup, filters of|delete|count)|^Adds|^Bloom add, (in transactions|TLS and a user, 100)")
+	if strings.Count(got, "\n") != 2+6 {
 		t.Errorf("got %s", got)
 	}
 }

@@ -26,7 +26,8 @@ type connection struct {
 	outbox  *outbox
 	// A connection that holds memory, has half a request, or is in a streak, reads with a deadline.
 	holdsMemory, polling bool
-	reads                int // since the last deadline ended
+	reads                int           // since firstRead, or since the last deadline ended
+	firstRead            time.Duration // on the server's clock
 	loginTimer           *time.Timer
 
 	// busy guards the session and over. It is held from a read until its replies

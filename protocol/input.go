@@ -13,7 +13,8 @@ import (
 const (
 	// idlePoll is how often a connection that holds memory wakes up while its client is quiet.
 	idlePoll = time.Second
-	// After streakReads, a connection reads in a streak for streakTime. It may see the end of its input that much later.
+	// After streakReads in a quarter of streakTime, a connection reads in a streak for that time.
+	// It may see the end of its input so much later. A slower one would lose by it.
 	streakReads, streakTime = 16, 250 * time.Millisecond
 )
 
@@ -30,7 +31,7 @@ func (c *connection) read() (n int, err error) {
 		if c.backlog.Len() > 0 && !c.interrupted.Load() {
 			return c.backlog.Read(space)
 		}
-		if c.backlog, c.reads = (bytes.Buffer{}), c.reads+1; c.reads == streakReads {
+		if c.backlog = (bytes.Buffer{}); c.countRead() {
 			c.setReadDeadline(time.Now().Add(streakTime))
 			c.socket.StartStreak()
 		} else if !c.polling && (c.parser.Pending() || c.holdsMemory) {
@@ -49,6 +50,16 @@ func (c *connection) read() (n int, err error) {
 			return 0, err
 		}
 	}
+}
+
+// countRead reports whether a streak is to start.
+func (c *connection) countRead() bool {
+	now := c.session.stopwatch.now
+	if c.reads < streakReads && now-c.firstRead > streakTime/4 {
+		c.reads, c.firstRead = 0, now
+	}
+	c.reads++
+	return c.reads == streakReads
 }
 
 func (c *connection) setReadDeadline(deadline time.Time) {

@@ -89,15 +89,15 @@ func (s *session) execute(commands []resp.Command) (rest []resp.Command) {
 	return commands
 }
 
-// prefetch takes each command's first argument for a key. A wrong guess does no harm.
+// prefetch takes each command's first argument for a key, and its last for an item. A wrong guess does no harm.
 func (s *session) prefetch(commands []resp.Command) {
-	keys := make([][]byte, 0, engine.PrefetchKeys)
+	keys, items := make([][]byte, 0, engine.PrefetchKeys), make([][]byte, 0, engine.PrefetchKeys)
 	for _, c := range commands {
 		if len(c) > 1 && (len(keys) == 0 || !bytes.Equal(c[1], keys[len(keys)-1])) {
-			keys = append(keys, c[1])
+			keys, items = append(keys, c[1]), append(items, c[len(c)-1])
 		}
 	}
-	s.db.Prefetch(keys)
+	s.db.Prefetch(keys, items)
 }
 
 // answer replies to the first command, and to any that can join it.

@@ -53,7 +53,7 @@ func (r *chartRun) run(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
-	return writePanels(r.out, panels[bloom], panels[cuckoo])
+	return writePanels(r.out, 320, panels[bloom], panels[cuckoo])
 }
 
 func traceCurves(s *server, panels map[filter]*plot.Plot) error {
@@ -130,9 +130,9 @@ func addCurve(p *plot.Plot, name string, c color.Color, points plotter.XYs, refu
 	return nil
 }
 
-func writePanels(path string, panels ...*plot.Plot) error {
+func writePanels(path string, height vg.Length, panels ...*plot.Plot) error {
 	const margin = 12
-	svg := vgsvg.New(vg.Length(len(panels))*380, 320)
+	svg := vgsvg.New(760, height)
 	page := draw.New(svg)
 	page.SetColor(color.White) // A dark page would show through otherwise.
 	page.Fill(page.Path())

@@ -90,7 +90,7 @@ func (r *hybridRun) runExact(ctx context.Context, o options, rows []exactRow) (e
 		for _, set := range sets {
 			rivals = append(rivals, rival{name: set.product.name, measure: func() (result, error) { return set.measure(row) }})
 		}
-		if err := race(row.String(), row.target, r.rounds, rivals); err != nil {
+		if _, err := race(row.String(), row.target, r.rounds, rivals); err != nil {
 			return err
 		}
 	}
@@ -145,7 +145,7 @@ func (r *hybridRun) runFilters(ctx context.Context, o options, selected *regexp.
 			printSpeedHeader("hybrid", "memory")
 		}
 		w.target = 0.95
-		if err := w.race(ctx, products, o.dir, r.rounds, r.members); err != nil {
+		if _, err := w.race(ctx, products, o.dir, r.rounds, r.members); err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,7 @@ func loadingLines(capacity int) experiment {
 			if err != nil {
 				return nil, err
 			}
-			defer file.Close()
+			defer file.Close() //nolint:errcheck // It has been synced.
 			load := exec.CommandContext(ctx, s.product.beside("ffkv-cli"), "-p", s.port, "load", bloom.key(), file.Name())
 			line := func(item []byte) []byte { return append(item, '\n') }
 			if s.product.name == peerName {

@@ -21,13 +21,14 @@ const (
 type comparison struct {
 	options
 	peer             peerOptions
-	rows             string
+	rows, svg        string
 	rounds, capacity int
 	quick            bool
 
 	selected *regexp.Regexp
 	products []product
 	printed  int // tables
+	outcomes []outcome
 }
 
 // tablesRun prints some of those tables.
@@ -45,6 +46,7 @@ func (r *tablesRun) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&r.rows, "rows", "", "run only the rows that match `REGEXP`")
 	flags.IntVar(&r.rounds, "rounds", 3, "rounds to take the median of")
 	flags.IntVar(&r.capacity, "capacity", usualCapacity, "items that a filter is reserved for; the other sizes follow it")
+	flags.StringVar(&r.svg, "svg", "", "also draw the speed against the peer's into this `FILE`")
 	flags.BoolVar(&r.quick, "quick", false, fmt.Sprintf("take about a minute, with one round and a capacity of %d", quickCapacity))
 }
 
@@ -66,10 +68,17 @@ func (r *tablesRun) run(ctx context.Context, o options) (err error) {
 			err = table(&r.comparison, ctx)
 		}
 	}
-	if err == nil && r.printed == 0 {
+	switch {
+	case err != nil:
+		return err
+	case r.printed == 0:
 		return fmt.Errorf("no row matches %q", r.rows)
+	case r.svg == "":
+		return nil
+	case len(r.outcomes) == 0:
+		return errors.New("--svg needs rows of speed, and the peer")
 	}
-	return err
+	return drawOutcomes(r.svg, r.outcomes)
 }
 
 // startTable reports whether a table with so many rows is to be printed.
@@ -97,14 +106,17 @@ func (c *comparison) timeRows(ctx context.Context, rows []workload) error {
 		printSpeedHeader("ffkv", "")
 	}
 	for _, w := range rows {
-		if err := w.race(ctx, products, c.dir, c.rounds, c.capacity); err != nil {
+		ratio, err := w.race(ctx, products, c.dir, c.rounds, c.capacity)
+		if err != nil {
 			return err
+		} else if ratio > 0 {
+			c.outcomes = append(c.outcomes, outcome{w.String(), ratio, w.target})
 		}
 	}
 	return nil
 }
 
-func (w workload) race(ctx context.Context, products []product, dir string, rounds, capacity int) (err error) {
+func (w workload) race(ctx context.Context, products []product, dir string, rounds, capacity int) (ratio float64, err error) {
 	if w.ffkvOnly {
 		products = products[:1]
 	}

@@ -72,22 +72,24 @@ func (r rival) cells() []string {
 	}
 }
 
-// race has the rivals take turns, so that drift in the machine hits all. It prints the first beside the fastest of the rest.
-func race(name string, target float64, rounds int, rivals []rival) error {
+// race has the rivals take turns, so that drift in the machine hits all. It prints the first beside the fastest
+// of the rest, and returns the ratio of their speeds, or 0 if the first is alone.
+func race(name string, target float64, rounds int, rivals []rival) (ratio float64, err error) {
 	for range rounds {
 		for i, r := range rivals {
 			round, err := r.measure()
 			if err != nil {
-				return fmt.Errorf("%s, on %s: %w", name, r.name, err)
+				return 0, fmt.Errorf("%s, on %s: %w", name, r.name, err)
 			}
-			rivals[i].rounds = append(r.rounds, round)
+			rivals[i].rounds = append(rivals[i].rounds, round)
 		}
 	}
 	ours := rivals[0]
 	cells := append([]string{name}, ours.cells()...)
 	if len(rivals) > 1 {
 		best := slices.MaxFunc(rivals[1:], func(a, b rival) int { return cmp.Compare(a.speed(), b.speed()) })
-		ratio, ratios := ours.speed()/best.speed(), make([]float64, rounds)
+		ratio = ours.speed() / best.speed()
+		ratios := make([]float64, rounds)
 		for i := range ratios {
 			ratios[i] = ours.rounds[i].itemsPerSecond / best.rounds[i].itemsPerSecond
 		}
@@ -95,7 +97,7 @@ func race(name string, target float64, rounds int, rivals []rival) error {
 			fmt.Sprintf("%.2f–%.2f", slices.Min(ratios), slices.Max(ratios)), verdict(fmt.Sprintf("%g×", target), ratio >= target))
 	}
 	printLine(cells...)
-	return nil
+	return ratio, nil
 }
 
 func verdict(target string, met bool) string {

@@ -59,14 +59,13 @@ func (s *server) eachFile(use func(*os.File)) {
 }
 
 // readFiles brings the server's files into the system's cache.
-func (s *server) readFiles() (bytes int64) {
-	buffer := make([]byte, 1<<20)
+func (s *server) readFiles() {
+	buffer := make([]byte, mebibyte)
 	s.eachFile(func(file *os.File) {
-		for n, err := 0, error(nil); err == nil; bytes += int64(n) {
-			n, err = file.Read(buffer)
+		for err := error(nil); err == nil; {
+			_, err = file.Read(buffer)
 		}
 	})
-	return bytes
 }
 
 // awaitIdle is cpuSeconds, once the server has finished its work in the background.

@@ -42,6 +42,7 @@ type meter struct {
 	heapNoted int64 // at the last look
 	softLimit int64
 	percent   int
+	peakPages int64
 
 	// After much has been freed, the last measure may be mostly of that, and an idle
 	// process would not collect for minutes. So the meter does, at growing intervals.
@@ -88,9 +89,9 @@ func (m *meter) run() {
 	defer ticker.Stop()
 	var rested <-chan time.Time
 	requests := m.requests
-	collect := func() {
+	collect := func(run func()) {
 		started := time.Now()
-		runtime.GC()
+		run()
 		m.look()
 		requests, rested = nil, time.After(restFactor*time.Since(started))
 	}
@@ -99,17 +100,30 @@ func (m *meter) run() {
 		case <-m.quit:
 			return
 		case <-ticker.C:
-			if m.look(); requests != nil && m.isStale() {
-				collect()
+			if m.look(); requests != nil && m.hasDroppedPages() {
+				collect(debug.FreeOSMemory)
+			} else if requests != nil && m.isStale() {
+				collect(runtime.GC)
 			}
 		case <-rested:
 			requests = m.requests
 		case reply := <-requests:
 			m.look()
-			collect()
+			collect(runtime.GC)
 			close(reply)
 		}
 	}
+}
+
+// hasDroppedPages reports that a large part of the heap was filter pages, such as a checkpoint has had set aside, and is now garbage.
+func (m *meter) hasDroppedPages() bool {
+	pages := int64(filters.HeldBytes()) - int64(filters.MappedBytes())
+	m.peakPages = max(m.peakPages, pages)
+	dropped := m.peakPages-pages > max(minHeadroom, pages+m.gauge.Noted())
+	if dropped {
+		m.peakPages = pages
+	}
+	return dropped
 }
 
 func (m *meter) isStale() bool {

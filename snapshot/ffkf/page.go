@@ -87,7 +87,19 @@ func (it Iterator) Handle() int64 { return int64(it >> indexBits) }
 // Next is the index of the page that the iterator asks for.
 func (it Iterator) Next() int { return int(it & (1<<indexBits - 1)) }
 
-// append encodes the page, compressed if that pays. A full filter is noise.
+// pack returns nil unless compression saves a third. What saves less, such as a filter that
+// is a tenth full, is slower to unpack than to send. A sample shows most of that.
+func pack(room, payload []byte) (packed []byte) {
+	const sampleSize = 8 << 10
+	for _, part := range [][]byte{payload[:min(len(payload), sampleSize)], payload} {
+		if packed = s2.EncodeSnappy(room, part); 3*len(packed) >= 2*len(part) {
+			return nil
+		}
+	}
+	return packed
+}
+
+// append encodes the page, compressed if that pays.
 func (p Page) append(dst []byte) []byte {
 	var flags byte
 	if p.last {
@@ -96,7 +108,7 @@ func (p Page) append(dst []byte) []byte {
 	start := len(dst)
 	dst = slices.Grow(dst, pageHeaderSize+s2.MaxEncodedLen(len(p.payload))+len(p.digest)+checksumSize)
 	dst = le.AppendUint32(le.AppendUint64(dst, p.Dump), uint32(p.Index))
-	if packed := s2.EncodeSnappy(dst[len(dst)+1:cap(dst)], p.payload); len(packed) < len(p.payload)-len(p.payload)/8 {
+	if packed := pack(dst[len(dst)+1:cap(dst)], p.payload); packed != nil {
 		dst = append(append(dst, flags|flagCompressed), packed...)
 	} else {
 		dst = append(append(dst, flags), p.payload...)

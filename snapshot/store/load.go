@@ -56,7 +56,7 @@ func Attach(o Options, loader Loader) (*Store, error) {
 		}
 		for db := 0; db < Databases && err == nil && r.mark != nil; db++ {
 			in := r.mark.Space(db)
-			s.mark, err = *r.mark, each(from.db, span{in.appendSection(nil, 0), in.appendSection(nil, sectionFilterBodies+1)}, r.read)
+			s.mark, err = *r.mark, eachAhead(from.db, span{in.appendSection(nil, 0), in.appendSection(nil, sectionFilterBodies+1)}, r.read)
 		}
 		if err == nil {
 			err = loader.Finish()
@@ -120,7 +120,7 @@ func (s *stopped) load(r *reader) error {
 		spans = between(r.holes)
 	}
 	for _, span := range spans {
-		if err := each(s.db, span, r.read); err != nil {
+		if err := eachAhead(s.db, span, r.read); err != nil {
 			return err
 		}
 	}
