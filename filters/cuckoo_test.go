@@ -136,3 +136,14 @@ func TestCuckooCompactionGivesMemoryBack(t *testing.T) {
 		t.Errorf("after compaction: %+v", info)
 	}
 }
+
+func TestAddsTakeTheRoomThatDeletesLeftInAnOlderTable(t *testing.T) {
+	f, b := newCuckoo(t, cuckooParams(1000, 2, 2), NoLimit), new(Batch)
+	items := numbered("item", 2500)
+	f.Add(b, items[:2000], NoLimit)
+	f.Delete(b, items[:900])
+	newer := f.newest().entries()
+	if f.Add(b, items[2000:], NoLimit); len(f.tables) != 2 || f.newest().entries() != newer {
+		t.Errorf("the newest of %d tables went from %d entries to %d", len(f.tables), newer, f.newest().entries())
+	}
+}

@@ -68,9 +68,9 @@ func TestCommonFiltersKeepTheirSizeAndRate(t *testing.T) {
 		"Cuckoo | 1000000":                          {15, 0.1},
 		"Cuckoo | 5000000":                          {15, 0.1},
 		"Cuckoo made by an add | 5000000":           {40, 0.2},
-		"Cuckoo EXPANSION 0 BUCKETSIZE 1 | 1048576": {26, 0.2},
-		"Cuckoo EXPANSION 0 BUCKETSIZE 2 | 1048576": {15, 0.2},
-		"Cuckoo EXPANSION 0 BUCKETSIZE 4 | 1048576": {15, 0.2},
+		"Cuckoo EXPANSION 0 BUCKETSIZE 1 | 1000000": {26, 0.2},
+		"Cuckoo EXPANSION 0 BUCKETSIZE 2 | 1000000": {15, 0.2},
+		"Cuckoo EXPANSION 0 BUCKETSIZE 4 | 1000000": {15, 0.2},
 	} {
 		var bits, percent float64
 		_, cells, _ := strings.Cut(got, "| "+row+" | 100% | ")

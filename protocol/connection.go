@@ -72,7 +72,6 @@ func (c *connection) serve(encrypted bool) (err error) {
 	for err == nil && !c.session.ended() {
 		err = c.serveOneRead()
 	}
-	c.socket.EndStreak()
 	c.busy.Lock()
 	if c.over = true; c.loginTimer != nil {
 		c.loginTimer.Stop()

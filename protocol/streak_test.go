@@ -1,8 +1,10 @@
 package protocol
 
 import (
+	"errors"
 	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -10,54 +12,90 @@ import (
 	"github.com/ffkv/ffkv/engine"
 )
 
+// countedConn counts ordinary reads.
+type countedConn struct {
+	*net.TCPConn
+	reads *atomic.Int64
+}
+
+func (c countedConn) Read(space []byte) (int, error) {
+	c.reads.Add(1)
+	return c.TCPConn.Read(space)
+}
+
 // inStreak returns the client's end of a socket that the server reads in a streak.
-func inStreak(t *testing.T, opts engine.Options) *net.TCPConn {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+func inStreak(t *testing.T, serve func(net.Conn)) *net.TCPConn {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		t.Fatal(err)
 	}
-	go newTestServer(t, opts).Serve(listener)
-	conn, err := net.DialTCP("tcp", nil, listener.Addr().(*net.TCPAddr))
-	if err != nil {
+	conn, dialErr := net.DialTCP("tcp", nil, listener.Addr().(*net.TCPAddr))
+	far, err := listener.AcceptTCP()
+	if err := errors.Join(dialErr, err, listener.Close()); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _, _ = listener.Close(), conn.Close() })
+	var reads atomic.Int64
+	go serve(countedConn{far, &reads})
+	t.Cleanup(func() { _ = conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(time.Minute)) // Only a hang takes that long.
-	for range streakReads + 2 {
-		reply := make([]byte, len("+PONG\r\n"))
+	for sent := int64(0); sent < reads.Load()+2; sent++ {
 		_, _ = io.WriteString(conn, "PING\r\n")
-		if _, err := io.ReadFull(conn, reply); err != nil {
+		if _, err := io.ReadFull(conn, make([]byte, len("+PONG\r\n"))); err != nil {
 			t.Fatal(err)
 		}
 	}
 	return conn
 }
 
-func TestStreakSeesAnEndOfInputThatCameWithTheLastRequest(t *testing.T) {
+// stalled returns a server, and a connection in a streak whose command waits until resume is called.
+func stalled(t *testing.T) (server *Server, conn *net.TCPConn, resume func()) {
 	var armed atomic.Bool
-	busy, sent := make(chan struct{}), make(chan struct{})
-	conn := inStreak(t, slowLog(func() {
+	busy, resumed := make(chan struct{}), make(chan struct{})
+	server = newTestServer(t, slowLog(func() {
 		if armed.Swap(false) {
 			close(busy)
-			<-sent
+			<-resumed
 		}
 	}))
+	conn, resume = inStreak(t, server.ServeConn), sync.OnceFunc(func() { close(resumed) })
+	t.Cleanup(resume)
 	armed.Store(true)
-	got := exchange(t, conn, "CF.ADD k a\r\n", func() {
-		<-busy
-		_, _ = io.WriteString(conn, "CF.COUNT k a\r\n")
+	_, _ = io.WriteString(conn, "CF.ADD k a\r\n")
+	<-busy
+	return server, conn, resume
+}
+
+func TestStreakSeesAnEndOfInputThatCameWithTheLastRequest(t *testing.T) {
+	_, conn, resume := stalled(t)
+	got := exchange(t, conn, "CF.COUNT k a\r\n", func() {
 		_ = conn.CloseWrite()
-		close(sent)
+		resume()
 	})
 	if got != ":1\r\n:1\r\n" {
 		t.Errorf("got %q", got)
 	}
 }
 
-func TestConnectionInAStreakCanEndItself(t *testing.T) {
-	for _, request := range []string{"QUIT\r\n", "CLIENT KILL ID 1 SKIPME no\r\n", "*x\r\n"} {
-		if got := exchange(t, inStreak(t, engine.Options{}), request, func() {}); got == "" {
-			t.Errorf("%q got no reply", request)
-		}
+func TestKillDoesNotWaitForAStreak(t *testing.T) {
+	server, _, _ := stalled(t)
+	if got := exchange(t, inStreak(t, server.ServeConn), "CLIENT KILL ID 1\r\nQUIT\r\n", func() {}); got != ":1\r\n+OK\r\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestPanicInAStreakIsNotSwallowed(t *testing.T) {
+	server, panicked := newTestServer(t, engine.Options{}), make(chan bool, 1)
+	broken := *server.table.byName["ECHO"]
+	broken.alone = func(*session, [][]byte) error { panic("a fault") }
+	server.table = &commandTable{all: table.all, byName: map[string]*command{"ECHO": &broken, "PING": table.byName["PING"]}}
+	conn := inStreak(t, func(conn net.Conn) {
+		defer func() {
+			server.running.Done() // The connection no longer will.
+			panicked <- recover() != nil
+		}()
+		server.ServeConn(conn)
+	})
+	if got := exchange(t, conn, "ECHO a\r\n", func() {}); got != "" || !<-panicked {
+		t.Errorf("got %q", got)
 	}
 }

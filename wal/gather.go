@@ -8,7 +8,8 @@ import (
 
 const (
 	// A sync costs as much as ten small requests do. So when minCrowd or more callers have just
-	// waited, it is held back until most of them are there again, but for no longer than patience.
+	// waited, it is held back until most of them are there again, but for no longer than patience,
+	// which an idle Go process rounds up to a millisecond.
 	minCrowd = 16
 	patience = 500 * time.Microsecond
 	// yieldEvery so many groups, a writer that seems to be alone looks for others.

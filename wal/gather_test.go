@@ -68,3 +68,27 @@ func TestWaitersShareOneSync(t *testing.T) {
 		}
 	})
 }
+
+func TestFailureReachesAllWhoQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var failing atomic.Bool
+		l, _ := open(t, options(errorfs.Wrap(newFS(t), errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Kind == errorfs.OpFileSyncData && failing.Load() {
+				time.Sleep(syncTime)
+				return errorfs.ErrInjected
+			}
+			return nil
+		}))))
+		failing.Store(true)
+		var writers sync.WaitGroup
+		for range 5 {
+			writers.Go(func() {
+				if l.Wait(l.Append([]byte("r"))) == nil {
+					t.Error("a record was acknowledged")
+				}
+			})
+			synctest.Wait()
+		}
+		writers.Wait()
+	})
+}

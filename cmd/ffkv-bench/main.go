@@ -61,7 +61,7 @@ func main() {
 		fail(2, fmt.Errorf("unexpected argument %q; the benchmark's name comes first (see --help)", flags.Arg(0)))
 	}
 
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	if err := b.run(ctx, o); err != nil {
 		fail(1, cmp.Or(ctx.Err(), err))
 	}

@@ -30,10 +30,8 @@ func memoryRows() []memoryRow {
 		{"Cuckoo made by an add", cuckoo, nil, 5 * million, 40, 0.002},
 	}
 	for i, size := range []string{"1", "2", "4"} {
-		// The peer rounds its buckets up to a power of two, which here adds nothing.
-		const capacity = 1 << 20
-		rows = append(rows, memoryRow{"Cuckoo EXPANSION 0 BUCKETSIZE " + size, cuckoo, cuckoo.reserve(0, capacity, "EXPANSION", "0", "BUCKETSIZE", size),
-			capacity, []float64{26, 15, 15}[i], 0.002})
+		rows = append(rows, memoryRow{"Cuckoo EXPANSION 0 BUCKETSIZE " + size, cuckoo, cuckoo.reserve(0, million, "EXPANSION", "0", "BUCKETSIZE", size),
+			million, []float64{26, 15, 15}[i], 0.002})
 	}
 	return rows
 }

@@ -4,15 +4,15 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
 // figure is one row of the table of scale.
 type figure struct {
 	name, target string
-	// met is nil if there is no target. A peer that has not run has a figure of 0.
-	met func(ours, peers float64) bool
+	// met is nil if there is no target.
+	met       func(ours, peers float64) bool
+	needsPeer bool
 	// worst makes the highest of the rounds count, instead of their median.
 	worst bool
 }
@@ -22,7 +22,7 @@ func atMost(name string, most float64) figure {
 }
 
 func againstPeer(name string, most float64) figure {
-	return figure{name: name, target: fmt.Sprintf("at most %g× the peer", most), met: func(ours, peers float64) bool { return peers == 0 || ours <= most*peers }}
+	return figure{name: name, target: fmt.Sprintf("at most %g× the peer", most), needsPeer: true, met: func(ours, peers float64) bool { return ours <= most*peers }}
 }
 
 // experiment gives a value for each of its figures, from a fresh server.
@@ -33,16 +33,10 @@ type experiment struct {
 	run        func(ctx context.Context, s *server) ([]float64, error)
 }
 
-func (e experiment) String() string {
-	var names []string
-	for _, f := range e.figures {
-		names = append(names, f.name)
-	}
-	return strings.Join(names, "\n")
-}
-
 func (c *comparison) scaleTable(ctx context.Context) error {
-	experiments := matching(scaleExperiments(c.capacity), c.selected)
+	experiments := slices.DeleteFunc(scaleExperiments(c.capacity), func(e experiment) bool {
+		return !slices.ContainsFunc(e.figures, func(f figure) bool { return c.selected.MatchString(f.name) })
+	})
 	if c.startTable(len(experiments)) {
 		printHeader("measure", "ffkv", "range", "peer", "target")
 	}
@@ -92,6 +86,8 @@ func (f figure) print(ours, peers []float64) {
 	if len(peers) > 0 {
 		theirs = median(peers, itself)
 		peerCell = text(theirs)
+	} else if f.needsPeer {
+		f.target, f.met = "needs the peer", nil
 	}
 	printLine(f.name, text(value), text(slices.Min(ours))+"–"+text(slices.Max(ours)), peerCell, verdict(f.target, f.met == nil || f.met(value, theirs)))
 }

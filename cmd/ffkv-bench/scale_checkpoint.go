@@ -22,7 +22,7 @@ func checkpointing(capacity int) experiment {
 		atMost("Resident memory between checkpoints, over 1.15× the arrays, MiB", 96),
 		atMost("Written by a checkpoint after one add, MiB", 2),
 		{name: "Restart with " + size + " of filters that are not in the system's cache, s"},
-		atMost("That restart, as a multiple of reading the same files", 2),
+		atMost("That restart, as a multiple of reading as many bytes of its files", 2),
 	}, strict, false, func(ctx context.Context, s *server) ([]float64, error) {
 		t, arrays, err := s.fillWithFilters(capacity, total)
 		if err != nil {
@@ -39,7 +39,7 @@ func checkpointing(capacity int) experiment {
 		if err := errors.Join(err, idleErr, statusErr, writeErr); err != nil {
 			return nil, err
 		}
-		started, read, err := s.restartCold(ctx)
+		started, read, err := s.restartCold(ctx, arrays)
 		return []float64{
 			1000 * trips.percentile(99).Seconds(), 1000 * trips.percentile(100).Seconds(),
 			(float64(status.VmRSS) - 1.15*arrays) / mebibyte, float64(written) / mebibyte, started, started / read,
@@ -93,15 +93,18 @@ func (s *server) checkpointOneAdd() (written uint64, err error) {
 	return after - before, errors.Join(err, idleErr, afterErr)
 }
 
-// restartCold returns the seconds that a start takes, and that reading the same files does.
-func (s *server) restartCold(ctx context.Context) (started, read float64, err error) {
+// restartCold returns the seconds that a start takes, and that reading so many bytes of the same files does.
+func (s *server) restartCold(ctx context.Context, bytes float64) (started, read float64, err error) {
 	s.end(syscall.SIGTERM)
 	forget := func() { s.eachFile(func(file *os.File) { err = errors.Join(err, uncache(file)) }) }
 	forget()
-	read, _ = timed(func() error { s.readFiles(); return nil })
+	read, _ = timed(func() error {
+		bytes /= float64(s.readFiles()) // They may have old versions of pages too.
+		return nil
+	})
 	if forget(); err != nil {
 		return 0, 0, fmt.Errorf("cannot drop the files from the system's cache: %w", err)
 	}
 	took, err := s.restart(ctx, syscall.SIGTERM)
-	return took.Seconds(), read, err
+	return took.Seconds(), read * bytes, err
 }

@@ -23,10 +23,12 @@ func scaleExperiments(capacity int) []experiment {
 	}
 }
 
-// requireItems looks up some of what a server was filled with.
+// requireItems looks up all that a server was filled with.
 func (t staged) requireItems(f filter) error {
-	t.verbs, t.shape = []verb{f.lookingUp()}, shape{perCommand: t.perCommand, pipeline: 1, connections: 1}
-	_, err := t.run(min(t.items, 100*t.perCommand), nil)
+	finding := f.lookingUp()
+	finding.answers = finding.answers[:1]
+	t.verbs, t.shape = []verb{finding}, bulk
+	_, err := t.run(t.items, nil)
 	return err
 }
 
@@ -110,4 +112,13 @@ func dumping(capacity int, filled float64) experiment {
 		})
 		return []float64{size / 1e6 / dumped, size / 1e6 / loaded}, errors.Join(err, loadErr, t.requireItems(bloom))
 	}}
+}
+
+func (s *server) filterBytes(key string) (bytes float64, err error) {
+	filter, err := newSubject(s.address, bloom, key, uuids, nil)
+	if err != nil {
+		return 0, err
+	}
+	err = filter.numbers("INFO", map[string]*float64{"Size": &bytes})
+	return bytes, errors.Join(err, filter.conn.Close())
 }

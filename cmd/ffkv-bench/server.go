@@ -27,6 +27,7 @@ type server struct {
 	product            product
 	address, port, dir string
 	process            *exec.Cmd
+	ended              chan struct{}
 	log                bytes.Buffer
 
 	tls      *tls.Config // nil unless it is secure
@@ -78,16 +79,29 @@ func (p product) with(ctx context.Context, parent string, d durability, use func
 // launch returns once the process answers.
 func (s *server) launch(process *exec.Cmd) error {
 	s.process, process.Stdout, process.Stderr = process, &s.log, &s.log
-	err := process.Start()
-	for deadline := time.Now().Add(startTime); err == nil; time.Sleep(2 * time.Millisecond) {
-		if err := s.do("PING"); err == nil {
-			break
-		} else if time.Now().After(deadline) {
-			s.end(os.Kill)
-			return fmt.Errorf("did not start: %w\n%s", err, s.log.Bytes())
-		}
+	if err := process.Start(); err != nil {
+		return err
 	}
-	return err
+	ended := make(chan struct{})
+	s.ended = ended
+	go func() {
+		_ = process.Wait() // This reports the signal that ended it.
+		close(ended)
+	}()
+	for timeout := time.After(startTime); ; {
+		err := s.do("PING")
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-time.After(2 * time.Millisecond):
+			continue
+		case <-ended:
+		case <-timeout:
+		}
+		s.end(os.Kill)
+		return fmt.Errorf("did not start: %w\n%s", err, s.log.Bytes())
+	}
 }
 
 // restart returns how long the server took from its new start until it answered.
@@ -101,7 +115,7 @@ func (s *server) restart(ctx context.Context, signal os.Signal) (time.Duration, 
 func (s *server) end(signal os.Signal) {
 	if s.process.Process != nil {
 		_ = s.process.Process.Signal(signal) // It may have ended already.
-		_ = s.process.Wait()                 // This reports the signal.
+		<-s.ended
 	}
 }
 

@@ -166,12 +166,3 @@ func (s *subject) probe(enough, most int) (found sample, err error) {
 	}
 	return found, err
 }
-
-func (s *server) filterBytes(key string) (bytes float64, err error) {
-	filter, err := newSubject(s.address, bloom, key, uuids, nil)
-	if err != nil {
-		return 0, err
-	}
-	err = filter.numbers("INFO", map[string]*float64{"Size": &bytes})
-	return bytes, errors.Join(err, filter.conn.Close())
-}

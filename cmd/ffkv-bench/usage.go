@@ -59,13 +59,14 @@ func (s *server) eachFile(use func(*os.File)) {
 }
 
 // readFiles brings the server's files into the system's cache.
-func (s *server) readFiles() {
+func (s *server) readFiles() (bytes int) {
 	buffer := make([]byte, mebibyte)
 	s.eachFile(func(file *os.File) {
-		for err := error(nil); err == nil; {
-			_, err = file.Read(buffer)
+		for n, err := 0, error(nil); err == nil; bytes += n {
+			n, err = file.Read(buffer)
 		}
 	})
+	return bytes
 }
 
 // awaitIdle is cpuSeconds, once the server has finished its work in the background.

@@ -145,3 +145,12 @@ func TestTheSpecificationsExampleLoads(t *testing.T) {
 		t.Errorf("the example has the digest %x", got)
 	}
 }
+
+func TestOnlyASparseFilterIsCompressed(t *testing.T) {
+	for items, want := range map[int]bool{0: true, 1000: true, 10_000: false, 100_000: false} {
+		view := frozenBloom(t, 100_000, items)
+		if compressed := len(slices.Concat(dump(t, view)...)) < int(view.Size()); compressed != want {
+			t.Errorf("with %d items, compressed is %v", items, compressed)
+		}
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -21,9 +22,11 @@ func noError(t *testing.T, err error) {
 	}
 }
 
-func openPebble(t *testing.T) (*pebble.DB, *pebble.Options) {
+func openPebble(t *testing.T) (*pebble.DB, *pebble.Options) { return openWith(t, FilterPolicy{}) }
+
+func openWith(t *testing.T, policy pebble.FilterPolicy) (*pebble.DB, *pebble.Options) {
 	opts := &pebble.Options{FS: vfs.NewMem(), FormatMajorVersion: pebble.FormatTableFormatV6, DisableAutomaticCompactions: true, L0StopWritesThreshold: 1000}
-	opts.Levels[0].FilterPolicy, opts.TargetFileSizes[0] = FilterPolicy{}, 16<<10
+	opts.Levels[0].FilterPolicy, opts.TargetFileSizes[0] = policy, 16<<10
 	opts.EnsureDefaults()
 	db, err := pebble.Open("/db", opts)
 	noError(t, err)
@@ -143,5 +146,21 @@ func TestFilterHasItsKeysAndFewOthers(t *testing.T) {
 	// The sum pins the layout, which is part of the store's format.
 	if sum := crc32.ChecksumIEEE(filter); found[0] != keys || found[1] > keys/80 || sum != 0xdb1dae40 {
 		t.Errorf("it has %v of the keys that are in it and of others, and a sum of %#x", found, sum)
+	}
+}
+
+func TestFilterOfAnotherPolicyIsNotProbed(t *testing.T) {
+	db, opts := openWith(t, bloom.FilterPolicy(10))
+	for n := range 100 {
+		noError(t, db.Set(keyOf(n), nil, nil))
+	}
+	noError(t, db.Flush())
+	tables := New(Options{Pebble: opts, Dir: "/db", IndexBytes: 1 << 20, MaxOpenFiles: 10})
+	tables.Follow(db)
+	defer tables.Follow(nil)
+	for n := range 100 {
+		if _, found, knows := tables.Get(new(Scratch), keyOf(n)); !found || !knows {
+			t.Fatalf("key %d: got %v and %v", n, found, knows)
+		}
 	}
 }
