@@ -20,7 +20,7 @@ type outcome struct {
 func drawOutcomes(path string, rows []outcome) error {
 	const rowHeight = 14
 	p := plot.New()
-	p.X.Label.Text, p.X.Min = "items a second, as a multiple of RedisBloom's; a dot is the target, and red misses it", 0
+	p.X.Label.Text, p.X.Min = "times RedisBloom's speed; a dot is the target, which orange misses", 0
 	p.Y.Tick.Label.Font.Size = 9
 	grid := plotter.NewGrid()
 	grid.Horizontal.Color, grid.Vertical.Color = nil, color.Gray{0xdd}
@@ -40,5 +40,6 @@ func drawOutcomes(path string, rows []outcome) error {
 	}
 	p.Add(&plotter.Scatter{XYs: targets, GlyphStyle: draw.GlyphStyle{Color: color.Black, Radius: 2.5, Shape: draw.CircleGlyph{}}})
 	p.NominalY(names...)
+	p.Y.Padding = 50 // A viewer may have only a wider font.
 	return writePanels(path, vg.Length(70+rowHeight*len(rows)), p)
 }
