@@ -20,8 +20,8 @@ func bench(t *testing.T, args ...string) string {
 }
 
 func TestBenchRunsAloneAndChecksItsAnswers(t *testing.T) {
-	if _, err := os.Stat("/proc/self/stat"); err != nil {
-		t.Skip("ffkv-bench reads CPU time from /proc")
+	if _, err := os.Stat("/proc/self/io"); err != nil {
+		t.Skip("ffkv-bench reads CPU time and written bytes from /proc")
 	}
 	t.Parallel()
 	got := bench(t, "--capacity", "200000", "--rounds", "1", "--rows", "1,000 items a command$|add, pipelines of 32|(String|Hash|Set) lookup, pipe|one connection|Restart|DUMP.*10%|ffkv-cli")

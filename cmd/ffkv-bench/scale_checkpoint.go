@@ -79,10 +79,7 @@ func (t staged) addDuringCheckpoint() (timing, error) {
 	}()
 	t.verbs, t.shape, t.items = []verb{bloom.adding()}, shape{perCommand: 1, pipeline: 1, connections: 16}, 2*t.capacity
 	trips, err := t.run(t.capacity, &done)
-	if err = errors.Join(err, <-saved); err == nil && trips.items == 0 {
-		err = errors.New("the checkpoint ended before any add")
-	}
-	return trips, err
+	return trips, errors.Join(err, <-saved)
 }
 
 func (s *server) checkpointOneAdd() (written uint64, err error) {

@@ -121,7 +121,7 @@ func (t staged) run(items int, enough *atomic.Bool) (timing, error) {
 		counts = append(counts, count)
 		var replies []byte
 		return func(first int) error {
-			if enough != nil && enough.Load() {
+			if enough != nil && enough.Load() && first > 0 { // A timing needs one round trip.
 				return errEnough
 			}
 			s := scripts[first/t.shape.items()%len(scripts)]
