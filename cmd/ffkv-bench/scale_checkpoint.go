@@ -55,17 +55,16 @@ func (s *server) fillWithFilters(capacity int, total float64) (t staged, arrays 
 		return t, 0, err
 	}
 	size, err := s.filterBytes(bloom.key())
-	changing := t
-	for key := []byte(bloom.key()); float64(changing.keys)*size < total && err == nil; changing.keys++ {
-		numberKey(key[len(key)-8:], uint64(changing.keys))
+	for key := []byte(bloom.key()); float64(t.keys)*size < total && err == nil; t.keys++ {
+		numberKey(key[len(key)-8:], uint64(t.keys))
 		err = s.do("COPY", bloom.key(), string(key))
 	}
-	if changing.verbs = w.fills; err == nil {
-		if err = s.do("SAVE"); err == nil {
-			_, err = changing.run(capacity/10, nil)
-		}
+	if err == nil {
+		err = s.do("SAVE")
 	}
-	t.keys = changing.keys
+	if t.verbs = w.fills; err == nil {
+		_, err = t.run(capacity/10, nil)
+	}
 	return t, size * float64(t.keys), err
 }
 

@@ -89,14 +89,15 @@ func (it Iterator) Next() int { return int(it & (1<<indexBits - 1)) }
 
 // pack returns nil unless compression saves a third. What saves less, such as a filter that
 // is a tenth full, is slower to unpack than to send. A sample shows most of that.
-func pack(room, payload []byte) (packed []byte) {
+func pack(room, payload []byte) []byte {
 	const sampleSize = 8 << 10
-	for _, part := range [][]byte{payload[:min(len(payload), sampleSize)], payload} {
-		if packed = s2.EncodeSnappy(room, part); 3*len(packed) >= 2*len(part) {
-			return nil
-		}
+	if len(payload) > sampleSize && pack(room, payload[:sampleSize]) == nil {
+		return nil
 	}
-	return packed
+	if packed := s2.EncodeSnappy(room, payload); 3*len(packed) < 2*len(payload) {
+		return packed
+	}
+	return nil
 }
 
 // append encodes the page, compressed if that pays.
