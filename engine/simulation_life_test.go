@@ -106,7 +106,7 @@ func (l *life) live() (remains, error) {
 
 // excuse takes in a restore that failed, and that the disk has no room to remove.
 func (l *life) excuse(err error) error {
-	if err != nil && l.tolerate != nil && (l.tolerate(err) || errors.Is(err, ErrRestoring)) {
+	if err != nil && l.tolerate != nil && !errors.As(err, new(unreadable)) && (l.tolerate(err) || errors.Is(err, ErrRestoring)) {
 		return nil
 	}
 	return err
@@ -144,14 +144,14 @@ func (l *life) run() (err error) {
 	return errors.Join(failures...)
 }
 
-// observe shows nothing to anyone, so it does not wait. It outlasts one read that fails.
+// observe shows nothing to anyone, so it does not wait. It outlasts one read that was made to fail.
 func (l *life) observe(f family) (state familyState, err error) {
 	for range 2 {
 		err = l.engine.ownSession().Run(Freeze, f.names(), func(tx *Tx) error {
 			state = f.read(tx)
 			return nil
 		})
-		if err == nil {
+		if err == nil || l.excuse(err) != nil {
 			break
 		}
 	}

@@ -91,11 +91,15 @@ func (w *worker) holding(families []family, fn func() error) error {
 	return fn()
 }
 
+// unreadable is a state that could not be observed, which nothing excuses.
+type unreadable struct{ error }
+
 // record comes after each atomic change, with its result.
 func (w *worker) record(f family, err error) error {
 	state, unseen := w.life.observe(f)
 	if unseen != nil {
-		panic(unseen) // The ledger would be wrong from here on.
+		w.life.crash() // The ledger would be wrong from here on.
+		return unreadable{unseen}
 	}
 	w.ledger.with(func() { w.ledger.history[f] = append(w.ledger.history[f], version{state, w.ledger.era}) })
 	return errors.Join(err, w.read(f))

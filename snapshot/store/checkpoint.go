@@ -54,7 +54,7 @@ func (s *Store) withTables(mark Mark, fill, ingest func(*Checkpoint) error) erro
 		err = fill(c)
 	}
 	if err = errors.Join(err, c.endAll()); err == nil {
-		err = ingest(c)
+		err = s.readable.conceal(func() error { return ingest(c) })
 		s.followTables()
 	}
 	return errors.Join(err, s.opts.FS.RemoveAll(s.incomingDir()))

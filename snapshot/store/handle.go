@@ -14,6 +14,38 @@ var ErrClosed = errors.New("the checkpoint store is closed")
 type handle struct {
 	db      *pebble.DB
 	readers sync.WaitGroup
+
+	mu sync.RWMutex
+	// before is the database ahead of an ingestion that is under way, or nil.
+	before *pebble.Iterator
+}
+
+func (h *handle) newIter() (*pebble.Iterator, error) {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	if h.before != nil {
+		return h.before.Clone(pebble.CloneOptions{})
+	}
+	return h.db.NewIter(nil)
+}
+
+// conceal keeps new iterators at the present state until ingest has returned. Pebble gives up the tables that an
+// ingestion replaces a moment before it shows the new ones, and an iterator made in between would see neither.
+func (h *handle) conceal(ingest func() error) error {
+	before, err := h.db.NewIter(nil)
+	if err != nil {
+		return err
+	}
+	defer before.Close() //nolint:errcheck // It has read nothing.
+	h.stayAt(before)
+	defer h.stayAt(nil)
+	return ingest()
+}
+
+func (h *handle) stayAt(before *pebble.Iterator) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.before = before
 }
 
 // close may be called on nil. The handle must get no more readers.

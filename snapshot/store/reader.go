@@ -54,7 +54,7 @@ func (s *Store) Pin() (*Reader, error) {
 
 func (r *Reader) pin() (err error) {
 	if r.iter == nil {
-		r.iter, err = r.handle.db.NewIter(nil)
+		r.iter, err = r.handle.newIter()
 	}
 	return err
 }

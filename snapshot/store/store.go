@@ -54,7 +54,7 @@ type Store struct {
 	minFree   uint64
 	damage    atomic.Pointer[error] // that a compaction has met
 
-	// reading guards readable, which may be open only for reading until db is.
+	// reading guards readable against all but the writer, who changes it. It may be open only for reading until db is.
 	reading  sync.RWMutex
 	readable *handle
 	// leaving waits for the readers of such a handle, once db has taken over.
