@@ -10,22 +10,22 @@ import (
 )
 
 // bloomMaker is nil if p is.
-func bloomMaker(p *filters.BloomParams) filterMaker {
+func (tx *Tx) bloomMaker(p *filters.BloomParams) filterMaker {
 	if p == nil {
 		return nil
 	}
-	return func(limit uint64) (filters.Filter, error) { return filters.NewBloom(*p, limit) }
+	return func(limit uint64) (filters.Filter, error) { return tx.packed.New(*p, limit) }
 }
 
 // BloomReserve makes an empty Bloom filter at a key that must be vacant.
 func (tx *Tx) BloomReserve(key []byte, p filters.BloomParams) error {
-	return tx.reserve(key, filters.KindBloom, bloomMaker(&p))
+	return tx.reserve(key, filters.KindBloom, tx.bloomMaker(&p))
 }
 
 // BloomAdd is [filters.Bloom.Add]. A missing filter is made from create, or is
 // ErrNotFound if that is nil.
 func (tx *Tx) BloomAdd(key []byte, items [][]byte, create *filters.BloomParams) (out []filters.Outcome, err error) {
-	err = tx.change(key, filterChange{kind: filters.KindBloom, newFilter: bloomMaker(create), logs: 8 * len(items)}, func(f filters.Filter, limit uint64) {
+	err = tx.change(key, filterChange{kind: filters.KindBloom, newFilter: tx.bloomMaker(create), logs: 8 * len(items)}, func(f filters.Filter, limit uint64) {
 		out = f.(*filters.Bloom).Add(&tx.batch, items, limit)
 		tx.countRefused(out)
 	})
@@ -36,11 +36,11 @@ func (tx *Tx) BloomAdd(key []byte, items [][]byte, create *filters.BloomParams) 
 // which it makes if that is missing. A refusal changes nothing.
 func (tx *Tx) BloomMerge(dest []byte, sources [][]byte) error {
 	var union filters.Union
-	included := map[filters.Filter]bool{}
+	included := map[*object]bool{}
 	include := func(key []byte) error {
-		f, err := tx.filter(key, filters.KindBloom)
-		if err == nil && !included[f] {
-			included[f], err = true, union.Include(f.(*filters.Bloom))
+		o, err := tx.filterObject(key, filters.KindBloom)
+		if err == nil && !included[o] {
+			included[o], err = true, union.Include(o.filter().(*filters.Bloom))
 		}
 		if err != nil {
 			return fmt.Errorf("cannot merge %.64q: %w", key, err)

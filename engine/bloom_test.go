@@ -75,3 +75,34 @@ func TestClockThatStepsBackAfterARestartChangesNothing(t *testing.T) {
 	now.Wall += time.Hour
 	expect(filters.No, filters.Yes)
 }
+
+func TestSmallFiltersStayPackedAndWholeUntilTheyGrow(t *testing.T) {
+	withEachStorage(t, func(t *testing.T, storage Storage) {
+		fs, items := vfs.NewCrashableMem(), numbered("item", 300)
+		db, p := openWith(t, Options{FS: fs, Dir: dataDir, Storage: storage}), filters.DefaultBloomParams()
+		requireKept := func(packed bool, items [][]byte) {
+			t.Helper()
+			for range 2 { // From the log, and from a checkpoint.
+				for _, db := range []testDB{db, afterPowerLoss(t, fs)} {
+					db.requirePresent(bloom, "dest", items)
+					db.everything(func(tx *Tx) {
+						if o := tx.find(keyFor(bloom, "dest")).o; (o.body == nil) != packed || packed && o.weight() > 360 {
+							t.Errorf("with %d items it weighs %d, and has the body %v", len(items), o.weight(), o.body)
+						}
+					})
+				}
+				afterPowerLoss(t, fs).requireSame(db, "dest", "source")
+				noError(t, db.Checkpoint())
+			}
+		}
+		p.Seed = new(uint64(1))
+		db.addWith(p, "dest", items[:20])
+		requireKept(true, items[:20])
+		db.addWith(p, "source", items[20:40])
+		noError(t, db.merge("dest", "source", "dest"))
+		requireKept(true, items[:40])
+		db.addWith(p, "source", items)
+		noError(t, db.merge("dest", "source"))
+		requireKept(false, items)
+	})
+}

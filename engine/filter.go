@@ -12,19 +12,21 @@ import (
 // filterMaker makes an empty filter within a size limit.
 type filterMaker func(limit uint64) (filters.Filter, error)
 
-func (o *object) filter() filters.Filter { return o.body.(*filterBody).filter }
+// filter returns the filter at key, which must be of the given kind. It is valid until the next call.
+func (tx *Tx) filter(key []byte, kind filters.Kind) (filters.Filter, error) {
+	o, err := tx.filterObject(key, kind)
+	if err != nil {
+		return nil, err
+	}
+	return o.filterIn(&tx.packed), nil
+}
 
-// filter returns the filter at a spot, which must be of the given kind.
-func (at *spot) filter(kind filters.Kind) (filters.Filter, error) {
+func (tx *Tx) filterObject(key []byte, kind filters.Kind) (*object, error) {
+	at := tx.find(key)
 	if err := at.mismatch(Kind(kind)); err != nil || at.o == nil {
 		return nil, cmp.Or(err, ErrNotFound)
 	}
-	return at.o.filter(), nil
-}
-
-func (tx *Tx) filter(key []byte, kind filters.Kind) (filters.Filter, error) {
-	at := tx.find(key)
-	return at.filter(kind)
+	return at.o, nil
 }
 
 // checkVacant is the error of making a filter at a key that is taken.
@@ -33,12 +35,6 @@ func (at *spot) checkVacant(kind filters.Kind) error {
 		return cmp.Or(at.mismatch(Kind(kind)), ErrExists)
 	}
 	return nil
-}
-
-// putFilter gives a vacant key its filter.
-func (tx *Tx) putFilter(at *spot, f filters.Filter) {
-	tx.create(at, Kind(f.Kind()), 0)
-	tx.engine.setBody(at.o, &filterBody{filter: f})
 }
 
 func (tx *Tx) reserve(key []byte, kind filters.Kind, newFilter filterMaker) error {
@@ -70,8 +66,8 @@ func (tx *Tx) makeFilter(at *spot, newFilter filterMaker) error {
 		f, err = newFilter(limit)
 	}
 	if err == nil {
-		tx.putFilter(at, f)
 		tx.scratch = f.AppendHeader(tx.scratch[:0])
+		tx.putFilter(at, f)
 		tx.log(opCreate, at, tx.scratch)
 	}
 	return err
@@ -102,8 +98,7 @@ func (tx *Tx) change(key []byte, c filterChange, op func(f filters.Filter, limit
 	if err != nil {
 		return err
 	}
-	tx.touch(at)
-	op(at.o.filter(), tx.engine.opts.MaxFilterBytes)
+	tx.writeFilter(at, func(f filters.Filter) { op(f, tx.engine.opts.MaxFilterBytes) })
 	if changes := tx.batch.Changes(); len(changes) > 0 {
 		tx.log(opChange, at, changes)
 	}
@@ -122,7 +117,7 @@ func (tx *Tx) admitChange(at *spot, c filterChange) (err error) {
 	if err != nil || at.o == nil || !gauge.Tight() {
 		return err
 	}
-	switch forView, forDelta := filters.IsFrozen(at.o.filter()); {
+	switch forView, forDelta := filters.IsFrozen(at.o.filterIn(&tx.packed)); {
 	case !forView && !at.inViews():
 		tx.crowded = tx.crowded || forDelta
 		return nil

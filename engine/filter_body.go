@@ -23,14 +23,8 @@ func arrayPart(dst []byte, array int) []byte {
 
 func (b *filterBody) bytes() uint64      { return b.filter.Bytes() }
 func (b *filterBody) resident() uint64   { return b.filter.Bytes() }
+func (b *filterBody) length() uint64     { return itemsOf(b.filter) }
 func (b *filterBody) settle(uint64) body { return b }
-
-func (b *filterBody) length() uint64 {
-	if bloom, ok := b.filter.(*filters.Bloom); ok {
-		return bloom.Info(new(filters.Batch)).Items
-	}
-	return b.filter.(*filters.Cuckoo).Info().Items
-}
 
 func (b *filterBody) freeze() delta {
 	return filterDelta{b, filters.FreezeChanges(b.filter, b.unsaved)}

@@ -33,6 +33,8 @@ func (o *object) image(in shelf) image {
 	switch {
 	case o.body != nil:
 		m.value = o.body.image(in)
+	case o.kind == Bloom:
+		m.value = filterImage{filters.Freeze(o.filter())}
 	case o.kind == String:
 		m.value = stringImage(bytes.Clone(o.small()))
 	default:

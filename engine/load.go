@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/ffkv/ffkv/filters"
 	"github.com/ffkv/ffkv/snapshot/ffkf"
@@ -109,12 +110,14 @@ func (s *Session) startLoad(key []byte, kind filters.Kind, first ffkf.Page) erro
 	return err
 }
 
-// bodyAt returns the id of the filter at key, or 0 if that is vacant.
+// bodyAt returns the id of the filter at key, or 0 if that is vacant. A packed one has an id that no load gives.
 func (s *Session) bodyAt(key []byte, kind filters.Kind) (id uint64, err error) {
 	err = s.runOn(Read, key, func(tx *Tx) error {
 		at := tx.find(key)
 		if at.o != nil && at.o.kind == Kind(kind) {
-			id = at.o.body.identity().id
+			if id = math.MaxUint64; at.o.body != nil {
+				id = at.o.body.identity().id
+			}
 		}
 		return at.mismatch(Kind(kind))
 	})
@@ -127,7 +130,7 @@ func (s *Session) commitLoad(key []byte, l *load, it ffkf.Iterator) error {
 		return err
 	}
 	o := newObject(key, Kind(l.kind), 0)
-	s.tx.engine.setBody(o, &filterBody{filter: f})
+	s.tx.engine.setBody(o, &filterBody{filter: f}) // It is not packed, so that its id can tell a repeated chunk.
 	keys, id := looseKeys{newLooseKey(s.tx.db, o, Never)}, o.body.identity().id
 	err = s.install(keys, func(_ *Tx, at *spot) error { return at.checkVacant(l.kind) })
 	if keys.release(); err == nil {

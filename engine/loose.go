@@ -79,7 +79,7 @@ func (e *Engine) readValue(r *backup.Reader, k backup.Key, limit uint64, spill *
 	switch o := loose.o; o.kind {
 	case Bloom, Cuckoo:
 		if f := r.Filter(limit); f != nil {
-			if e.setBody(o, &filterBody{filter: f}); Kind(f.Kind()) != o.kind {
+			if e.setFilter(o, f); Kind(f.Kind()) != o.kind {
 				r.Damaged("a filter is not of its key's type")
 			}
 		}

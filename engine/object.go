@@ -185,6 +185,8 @@ func (o *object) length() int {
 		return 0
 	case o.body != nil:
 		return int(o.body.length())
+	case o.kind == Bloom:
+		return int(itemsOf(o.filter()))
 	case o.kind == String:
 		return len(o.small())
 	}

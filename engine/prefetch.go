@@ -62,7 +62,7 @@ func (s *Session) prefetchIn(db int, keys, items [][]byte) {
 func (tx *Tx) prefetchItems(objects []*object, keys, items [][]byte) {
 	uses, i := make([]filters.Use, 0, PrefetchKeys), 0
 	for _, o := range objects {
-		if !o.kind.isFilter() {
+		if !o.kind.isFilter() || o.body == nil {
 			continue
 		}
 		for i < len(keys) && !bytes.Equal(keys[i], o.name()) {

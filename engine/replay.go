@@ -117,8 +117,8 @@ func (a *applier) applyToFilter(e entry) (fits bool, err error) {
 	at := a.tx.find(e.key)
 	switch {
 	case e.op == opChange && at.o != nil && at.o.kind.isFilter():
-		a.tx.touch(at)
-		return true, at.o.filter().Apply(&a.tx.batch, e.body)
+		a.tx.writeFilter(at, func(f filters.Filter) { err = f.Apply(&a.tx.batch, e.body) })
+		return true, err
 	case e.op == opCreate && at.o == nil:
 		builder, err := filters.NewBuilder(e.body, filters.NoLimit)
 		if err != nil {

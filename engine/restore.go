@@ -42,7 +42,7 @@ func storedObject(k store.Key) (*object, error) {
 	switch o.setSmall(k.Small); {
 	case !sound:
 	case kind.isFilter():
-		sound = k.Body != 0
+		sound = k.Body != 0 || kind == Bloom && filters.CheckPacked(k.Small) == nil
 	case kind == String:
 		sound = k.Length <= MaxStringBytes
 	case kind != Hash && kind != Set:

@@ -28,6 +28,7 @@ type Tx struct {
 	recount         recount
 	record, scratch []byte
 	batch           filters.Batch
+	packed          filters.Packed
 	bytesBefore     uint64 // of the hash or set that is being changed
 	unsaved         int64  // bytes that the tier has yet to be told of
 	outcomes        []bool

@@ -15,12 +15,12 @@ const (
 	weightUnit     = 16
 )
 
-// weight leaves out a filter's arrays, which count themselves.
+// weight leaves out the arrays of a filter's body, which count themselves.
 func (o *object) weight() uint64 {
-	switch o.kind {
-	case None:
+	switch {
+	case o.kind == None:
 		return 0
-	case Bloom, Cuckoo:
+	case o.kind.isFilter() && o.body != nil:
 		return uint64(keyOverhead + cap(o.data) + filterOverhead)
 	}
 	return o.resident()

@@ -45,6 +45,7 @@ type Bloom struct {
 	rate      float64
 	refused   uint64 // not stored
 	expansion uint16
+	borrowed  bool // its bits are not its own
 }
 
 // NewBloom makes an empty filter if its arrays take at most limit bytes. Each add has its own limit on growth.
@@ -58,25 +59,31 @@ func NewBloom(p BloomParams, limit uint64) (*Bloom, error) {
 
 // outline is the filter that p describes, without its memory.
 func (p BloomParams) outline(limit uint64) (*Bloom, error) {
+	f := new(Bloom)
+	return f, p.outlineIn(f, nil, limit)
+}
+
+// outlineIn appends the first layer to room.
+func (p BloomParams) outlineIn(f *Bloom, room []layer, limit uint64) error {
 	if err := p.Validate(); err != nil {
-		return nil, err
+		return err
 	}
-	f := &Bloom{seed: chooseSeed(p.Seed), rate: p.ErrorRate, expansion: uint16(p.Expansion), window: newWindow(uint32(p.Window))}
+	*f = Bloom{seed: chooseSeed(p.Seed), rate: p.ErrorRate, expansion: uint16(p.Expansion), window: newWindow(uint32(p.Window))}
 	// Checked ahead of sizing, which has no answer for the tiniest rates.
 	if err := checkHashSpace(1, f.stackRate()); err != nil {
-		return nil, err
+		return err
 	}
 	plan, err := f.planLayer(float64(p.Capacity), limit)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	f.layers = []layer{plan.layer()}
+	f.layers = append(room, plan.layer())
 	if f.window != nil {
 		for age := range f.window.older {
 			f.window.older[age].layers = []layer{plan.layer()}
 		}
 	}
-	return f, nil
+	return nil
 }
 
 func (f *Bloom) allocated() (*Bloom, error) {
@@ -189,7 +196,11 @@ func (f *Bloom) addLayer(plan layerHeader) (err error) {
 func (f *Bloom) Kind() Kind { return KindBloom }
 
 // Release implements [Filter].
-func (f *Bloom) Release() { release(f) }
+func (f *Bloom) Release() {
+	if !f.borrowed {
+		release(f)
+	}
+}
 
 // Bytes implements [Filter].
 func (f *Bloom) Bytes() (total uint64) {

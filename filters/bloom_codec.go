@@ -82,7 +82,7 @@ func decodeBloom(header []byte) (blueprint, error) {
 		return blueprint{}, r.err
 	}
 	f := &Bloom{seed: h.Seed, rate: h.Rate, expansion: h.Expansion, window: newWindow(h.Window)}
-	if checkRate(h.Rate) != nil || checkHashSpace(1, f.stackRate()) != nil || h.Expansion > MaxExpansion || h.Window > maxWindow {
+	if !f.validParameters() || h.Window > maxWindow {
 		return blueprint{}, malformed("Bloom parameters are out of range")
 	}
 	for _, l := range layers {
@@ -95,6 +95,10 @@ func decodeBloom(header []byte) (blueprint, error) {
 		return blueprint{}, malformed("Bloom window is out of range")
 	}
 	return f.blueprint(), nil
+}
+
+func (f *Bloom) validParameters() bool {
+	return checkRate(f.rate) == nil && checkHashSpace(1, f.stackRate()) == nil && f.expansion <= MaxExpansion
 }
 
 // restoreWindow deals f.layers out to the generations, and reports whether h is valid.

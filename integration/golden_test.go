@@ -90,7 +90,7 @@ func goldenScript() (writes, queries []string) {
 	list := func(n int) string { return strings.Join(words("", 0, n), " ") }
 	writes = []string{
 		"BF.RESERVE @bloom 0.01 50 SEED 1", "BF.MADD @bloom " + list(300), "BF.MERGE @merged @bloom", "BF.ADD @merged one",
-		"BF.RESERVE @pages 0.0001 5000", "BF.MADD @pages " + list(20),
+		"BF.RESERVE @pages 0.0001 5000", "BF.MADD @pages " + list(20), "BF.MADD @packed " + list(20),
 		"BF.RESERVE @window 0.01 50 WINDOW 2000000000", "BF.MADD @window " + list(100), "BF.INSERT @rotated WINDOW 1 ITEMS a",
 		"CF.RESERVE @cuckoo 40", "CF.INSERT @cuckoo ITEMS " + list(300), "CF.INSERT @cuckoo ITEMS " + list(300), "CF.ADD @cuckoo 1", "CF.DEL @cuckoo 2",
 		"CF.RESERVE @compacted 40", "CF.INSERT @compacted ITEMS " + list(60),
@@ -106,6 +106,7 @@ func goldenScript() (writes, queries []string) {
 		"SELECT 3", "SET @flushed v", "FLUSHDB", "SELECT 0", "COPY @fields @copy DB 15")
 	queries = []string{
 		"BF.MEXISTS @bloom " + list(600), "BF.CARD @bloom", "BF.MEXISTS @merged one " + list(300), "BF.MEXISTS @pages " + list(40),
+		"BF.MEXISTS @packed " + list(40), "BF.CARD @packed",
 		"BF.MEXISTS @window " + list(100), "TYPE @rotated", "CF.MEXISTS @cuckoo " + list(600), "CF.COUNT @cuckoo 1", "CF.COUNT @cuckoo 2", "CF.MEXISTS @compacted " + list(10),
 		"GET @string", "PEXPIRETIME @string", "GET @long", "HGETALL @hash", "HLEN @fields", "HMGET @fields " + list(300),
 		"SMEMBERS @set", "SCARD @members", "SMISMEMBER @members " + list(201), "MGET @gone @old @renamed", "DBSIZE",
