@@ -18,8 +18,10 @@ func newField(name, value []byte) field {
 	return field(unsafe.String(unsafe.SliceData(data), len(data)))
 }
 
+func (f field) data() []byte { return unsafe.Slice(unsafe.StringData(string(f)), len(f)) }
+
 func (f field) split() (name, value []byte) {
-	name, value, _ = cutBytes(unsafe.Slice(unsafe.StringData(string(f)), len(f)))
+	name, value, _ = cutBytes(f.data())
 	return name, value
 }
 
@@ -45,19 +47,13 @@ type fieldTable struct {
 	fields ordered.Table[field]
 	size   uint64
 
-	// changed is since the last cut, or nil where nothing is stored.
+	// changed is since the last cut, or nil until a cut has taken all the fields.
 	changed *ordered.Table[fieldChange]
 	// unsaved is what checkpoints have failed to store.
 	unsaved *ordered.Table[fieldChange]
 }
 
-func (e *Engine) newFieldTable() *fieldTable {
-	t := &fieldTable{seed: e.seed}
-	if e.opts.Dir != "" {
-		t.changed = new(ordered.Table[fieldChange])
-	}
-	return t
-}
+func (e *Engine) newFieldTable() *fieldTable { return &fieldTable{seed: e.seed} }
 
 func (t *fieldTable) get(name []byte) (value []byte, found bool) {
 	f, found := t.fields.Get(t.seed.hash(name), name)
@@ -110,18 +106,12 @@ func (t *fieldTable) image(shelf) valueImage {
 	return fieldsImage{Fields{table: &fieldTable{fields: t.fields.Clone()}}}
 }
 
-func (t *fieldTable) clone(e *Engine, _ shelf) (body, error) {
-	clone := e.newFieldTable()
-	if clone.fields, clone.size = t.fields.Clone(), t.size; clone.changed != nil {
-		for hash, f := range t.fields.From(0) {
-			name, _ := f.split()
-			clone.changed.Put(hash, name, fieldChange{field: f})
-		}
-	}
-	return clone, nil
+func (t *fieldTable) clone(*Engine, shelf) (body, error) {
+	return &fieldTable{seed: t.seed, fields: t.fields.Clone(), size: t.size}, nil
 }
 
 func (t *fieldTable) loader() func(part, value []byte) error {
+	t.changed = new(ordered.Table[fieldChange])
 	return func(part, value []byte) error {
 		if len(part) < 8 || binary.BigEndian.Uint64(part) != t.seed.hash(part[8:]) {
 			return store.ErrMalformed
@@ -131,36 +121,10 @@ func (t *fieldTable) loader() func(part, value []byte) error {
 	}
 }
 
-func (t *fieldTable) freeze() delta {
-	d := &fieldDelta{t, t.changed}
+func (t *fieldTable) freeze() (d delta) {
+	if d = (&fieldDelta{t, t.changed}); t.changed == nil {
+		d = &firstFields{t, t.fields.Clone()}
+	}
 	t.changed = new(ordered.Table[fieldChange])
 	return d
-}
-
-type fieldDelta struct {
-	of      *fieldTable
-	changed *ordered.Table[fieldChange]
-}
-
-// takeUnsaved lays the changes over those that earlier checkpoints left.
-func (d *fieldDelta) takeUnsaved() {
-	if unsaved := d.of.unsaved; unsaved != nil {
-		for hash, change := range d.changed.From(0) {
-			name, _ := change.split()
-			unsaved.Put(hash, name, change)
-		}
-		d.changed, d.of.unsaved = unsaved, nil
-	}
-}
-
-func (d *fieldDelta) write(out *store.Checkpoint, to store.Body) error {
-	d.takeUnsaved()
-	return writeFields(out, to, overlaid(noFields, d.changed, 0))
-}
-
-func (d *fieldDelta) finish(stored bool) {
-	if !stored {
-		d.takeUnsaved()
-		d.of.unsaved = d.changed
-	}
 }

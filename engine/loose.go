@@ -129,7 +129,7 @@ func (e *Engine) readFields(r *backup.Reader, o *object, spill *spiller) (to *sp
 			r.Damaged(repeated)
 		}
 		to.length, to.bytes, to.digest = to.length+uint64(added), to.bytes+o.valueBytes(), to.digest+fieldsImage{piece}.digest()
-		o.body = &fieldTable{seed: e.seed}
+		o.body = e.newFieldTable()
 	}
 	return to
 }

@@ -4,12 +4,13 @@ import (
 	"bytes"
 
 	"github.com/ffkv/ffkv/engine/internal/ordered"
+	"github.com/ffkv/ffkv/engine/internal/soon"
 	"github.com/ffkv/ffkv/filters"
 )
 
 const (
 	// PrefetchKeys is how many keys [Session.Prefetch] takes.
-	PrefetchKeys = 32
+	PrefetchKeys = ordered.MaxProbes
 	// minPrefetch is the fewest lookups that gain from being overlapped.
 	minPrefetch = 4
 	// maxPrefetch is about as many keys as stay in the cache.
@@ -30,8 +31,14 @@ func (s *Session) prefetchIn(db int, keys, items [][]byte) {
 	var locked [PrefetchKeys]*shard
 	tx, n := &s.tx, 0
 	keys = keys[:min(len(keys), PrefetchKeys)]
+	var hashes [PrefetchKeys]uint64
+	locks := make(soon.Places, 0, PrefetchKeys)
 	for i, key := range keys {
-		hash := tx.engine.seed.hash(key)
+		hashes[i] = tx.engine.seed.hash(key)
+		locks = soon.Add(locks, &tx.engine.shards[shardIndex(hashes[i])].mu)
+	}
+	soon.Write(locks)
+	for i, hash := range hashes[:len(keys)] {
 		index := shardIndex(hash)
 		shard := &tx.engine.shards[index]
 		if !tx.isHeld(index) {
@@ -44,8 +51,8 @@ func (s *Session) prefetchIn(db int, keys, items [][]byte) {
 			probes[n], n = ordered.Probe[*object]{Table: &shard.spaces[db].keys, Hash: hash << shardBits}, n+1
 		}
 	}
-	objects, _ := ordered.Warm(probes[:n], make([]*object, 0, PrefetchKeys))
-	if tx.prefetched += warmObjects(objects); items != nil {
+	objects := ordered.Warm(probes[:n], make([]*object, 0, PrefetchKeys))
+	if warmObjects(objects); items != nil {
 		tx.prefetchItems(objects, keys, items)
 	}
 	for _, shard := range locked {
@@ -72,7 +79,7 @@ func (tx *Tx) prefetchItems(objects []*object, keys, items [][]byte) {
 			uses, i = append(uses, filters.Use{Filter: o.filter(), Item: items[i]}), i+1
 		}
 	}
-	tx.prefetched += filters.Warm(&tx.batch, uses)
+	filters.Warm(&tx.batch, uses)
 }
 
 // prefetchFields is called for each index of a loop over names, which are every
@@ -91,36 +98,43 @@ func (tx *Tx) prefetchFields(o *object, items [][]byte, i, step int, toWrite boo
 	if toWrite && t.changed != nil {
 		ordered.Warm(changes[:n], make([]fieldChange, 0, PrefetchKeys))
 	}
-	fields, _ := ordered.Warm(probes[:n], make([]field, 0, PrefetchKeys))
-	tx.prefetched += warmFields(fields)
+	warmFields(ordered.Warm(probes[:n], make([]field, 0, PrefetchKeys)))
 }
 
-// warmObjects and warmFields load what is soon to be read, with the waits
-// overlapped. The sum only keeps the compiler from dropping the loads.
-//
-//go:noinline
-func warmObjects(objects []*object) (sum byte) {
-	for _, o := range objects {
-		sum += uint8(len(o.data)) + uint8(o.kind)
-	}
-	for _, o := range objects {
-		if len(o.data) > 0 {
-			sum += o.data[0] + o.data[len(o.data)-1]
+// warmObjects and warmFields load what is soon to be read.
+func warmObjects(objects []*object) {
+	room := make(soon.Places, 0, 3*PrefetchKeys)
+	for len(objects) > 0 {
+		some, places := objects[:min(len(objects), PrefetchKeys)], room
+		for _, o := range some {
+			places = soon.Add(soon.Add(places, o), &o.kind)
 		}
+		soon.Read(places)
+		objects, places = objects[len(some):], room
+		for _, o := range some {
+			places = addBytes(places, o.data)
+		}
+		soon.Read(places)
 	}
-	return sum
 }
 
-//go:noinline
-func warmFields(fields []field) (sum byte) {
+func warmFields(fields []field) {
+	places := make(soon.Places, 0, 3*PrefetchKeys)
 	for _, f := range fields {
-		sum += f[0] + f[len(f)-1]
+		places = addBytes(places, f.data())
 	}
-	return sum
+	soon.Read(places)
+}
+
+func addBytes(places soon.Places, data []byte) soon.Places {
+	if len(data) == 0 {
+		return places
+	}
+	return soon.Add(soon.Add(soon.Add(places, &data[0]), &data[len(data)/2]), &data[len(data)-1])
 }
 
 // warmedPage is [ordered.Table.Page], with each few values warmed before they are visited.
-func warmedPage[V ordered.Named](table *ordered.Table[V], from uint64, count int, warm func([]V) byte, visit func(V)) (next uint64) {
+func warmedPage[V ordered.Named](table *ordered.Table[V], from uint64, count int, warm func([]V), visit func(V)) (next uint64) {
 	var values [PrefetchKeys]V
 	n := 0
 	flush := func() {

@@ -1,13 +1,18 @@
 package engine
 
 import (
+	"runtime"
 	"slices"
 
 	"github.com/ffkv/ffkv/wal"
 )
 
-// maxKept is the most memory that a session keeps from one Run to the next.
-const maxKept = 8 << 20
+const (
+	// maxKept is the most memory that a session keeps from one Run to the next.
+	maxKept = 8 << 20
+	// longRecord is that of a Run whose replies take long enough for another to use its keys meanwhile.
+	longRecord = 4 << 10
+)
 
 // Access is what a function may do to the keys that it declares. Each allows
 // what those before it do.
@@ -181,6 +186,10 @@ func (s *Session) logAndUnlock() {
 	}
 	tx.leave()
 	tx.endAdmission()
+	if tx.queued && len(tx.record) >= longRecord {
+		runtime.Gosched() // The next in line would wait for this thread, or for an idle one to wake.
+	}
+	tx.queued = false
 	s.running, s.logged, tx.record = false, s.logged+len(tx.record), tx.record[:0]
 	if s.Bytes() > maxKept {
 		s.Trim()

@@ -18,6 +18,7 @@ type Tx struct {
 	held      []int                   // shards, in order
 	holds     [shardCount / 64]uint64 // the same, as a set
 	exclusive bool                    // how they are locked
+	queued    bool                    // it has had to wait for one, to write
 	keys      [][]byte                // that are declared, or nil for all that the shards have
 	excursion
 
@@ -33,7 +34,6 @@ type Tx struct {
 	unsaved         int64  // bytes that the tier has yet to be told of
 	outcomes        []bool
 	sizes           []int // that lookUpSizes has found
-	prefetched      byte  // keeps the compiler from dropping loads
 }
 
 // Select chooses the database for the session's operations from now on.
@@ -61,10 +61,12 @@ func (tx *Tx) lock(exclusive bool) {
 
 func (tx *Tx) relock() {
 	for _, i := range tx.held {
-		if mu := &tx.engine.shards[i].mu; tx.exclusive {
-			mu.Lock()
-		} else {
+		switch mu := &tx.engine.shards[i].mu; {
+		case !tx.exclusive:
 			mu.RLock()
+		case !mu.TryLock():
+			tx.queued = true
+			mu.Lock()
 		}
 	}
 }

@@ -42,6 +42,9 @@ type session struct {
 	keys    [][]byte
 	page    []byte // of an export
 
+	spelling []byte // of a command's name
+	spelled  *command
+
 	replyStart int   // in out
 	joined     bool  // the reply is that of a batch
 	unjoined   int   // commands that must go one by one, since their replies are long
@@ -132,9 +135,19 @@ func (s *session) discreet(err error, request resp.Command) error {
 	return err
 }
 
+// lookUp remembers the last name that it found, which the next request mostly has too.
+func (s *session) lookUp(name []byte) *command {
+	if !bytes.Equal(name, s.spelling) {
+		if s.spelling, s.spelled = s.spelling[:0], s.server.table.lookUp(name); s.spelled != nil {
+			s.spelling = append(s.spelling, name...)
+		}
+	}
+	return s.spelled
+}
+
 // dispatch returns how many commands it took.
 func (s *session) dispatch(commands []resp.Command) (n int, err error) {
-	c, args, err := s.server.table.resolve(commands[0])
+	c, args, err := resolveAs(s.lookUp(commands[0][0]), commands[0])
 	if err != nil {
 		if s.user == guest && (c == nil || !c.is(beforeLogin)) {
 			err = errNoLogin

@@ -162,7 +162,12 @@ func (c *command) subcommand(name []byte) *command {
 
 // resolve finds the command of a request, and checks the number of its arguments.
 func (t *commandTable) resolve(request resp.Command) (c *command, args [][]byte, err error) {
-	if c, args = t.lookUp(request[0]), request[1:]; c == nil {
+	return resolveAs(t.lookUp(request[0]), request)
+}
+
+// resolveAs is resolve, given what the request's first word names.
+func resolveAs(named *command, request resp.Command) (c *command, args [][]byte, err error) {
+	if c, args = named, request[1:]; c == nil {
 		return nil, nil, fmt.Errorf("unknown command %s", quoteName(request[0]))
 	}
 	if c.subcommands != nil && len(args) > 0 {

@@ -19,8 +19,12 @@ const (
 	mostLooks = int(time.Minute / meterInterval)
 )
 
-// minGarbage keeps collections from coming too often beside a cache.
-const minGarbage = 96 << 20
+const (
+	// minGarbage keeps collections from coming too often beside a cache.
+	minGarbage = 96 << 20
+	// minHeap is the least that the runtime applies GOGC to.
+	minHeap = 4 << 20
+)
 
 // runtimeLimit is GOMEMLIMIT, and runtimePercent GOGC.
 var runtimeLimit, runtimePercent = debug.SetMemoryLimit(-1), gcPercent()
@@ -37,12 +41,13 @@ type meter struct {
 	requests   chan chan struct{}
 	quit, done chan struct{}
 
-	samples   []metrics.Sample
-	cycles    uint64
-	heapNoted int64 // at the last look
-	softLimit int64
-	percent   int
-	peakPages int64
+	samples     []metrics.Sample
+	cycles      uint64
+	heapNoted   int64 // at the last look
+	collectedAt int64 // heapNoted at the first look after the last collection
+	softLimit   int64
+	percent     int
+	peakPages   int64
 
 	// After much has been freed, the last measure may be mostly of that, and an idle
 	// process would not collect for minutes. So the meter does, at growing intervals.
@@ -148,6 +153,7 @@ func (m *meter) look() {
 		// The collection ended some time since the last look. Too much is the safer
 		// error, since a refusal has it measured again.
 		g.unnoted.Store(max(0, live-min(heapNoted, m.heapNoted)))
+		m.collectedAt = heapNoted
 	}
 	m.cycles, m.heapNoted = cycles, heapNoted
 
@@ -156,9 +162,20 @@ func (m *meter) look() {
 		m.softLimit = limit
 		debug.SetMemoryLimit(limit)
 	}
-	if cache := g.cache.Load(); cache > 0 && runtimePercent > 0 {
+	switch cache := g.cache.Load(); {
+	case runtimePercent <= 0:
+	case cache > 0:
 		m.setPercent(max(1, int(float64(runtimePercent)*min(1, float64(max(live-cache, minGarbage))/float64(live+1)))))
+	default:
+		m.setPercent(percentAfterGrowth(runtimePercent, live, heapNoted-m.collectedAt, m.softLimit/2))
 	}
+}
+
+// percentAfterGrowth allows the heap that GOGC would if the last collection had seen the data that has come since,
+// up to a bound. So a load pays for no collection that can free nothing. It goes in steps, since each stops the world.
+func percentAfterGrowth(percent int, live, grown, bound int64) int {
+	goal := min((live+grown)/100*int64(100+percent), bound)
+	return max(percent, int(goal/max(live, minHeap)-1)*100)
 }
 
 func (m *meter) setPercent(percent int) {

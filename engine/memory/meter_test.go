@@ -29,3 +29,19 @@ func TestPagesThatWereMostOfTheHeapAreCollectedOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestGrowthPutsCollectionsOffWithinABound(t *testing.T) {
+	const mib = 1 << 20
+	for _, c := range []struct {
+		percent            int
+		live, grown, bound int64
+		want               int
+	}{
+		{100, 100, 0, 1000, 100}, {100, 100, -90, 1000, 100}, {100, 100, 40, 1000, 100}, {100, 100, 110, 1000, 300},
+		{100, 100, 900, 1000, 900}, {100, 800, 900, 1000, 100}, {50, 100, 20, 1000, 50}, {100, 0, 41, 1000, 1900},
+	} {
+		if got := percentAfterGrowth(c.percent, c.live*mib, c.grown*mib, c.bound*mib); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}

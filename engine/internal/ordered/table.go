@@ -20,7 +20,7 @@ const (
 	// maxSparseness bounds the directory by the number of values, whatever their
 	// hashes are. Leaves that it keeps from splitting grow instead.
 	maxSparseness = 4
-	reach         = 4
+	window        = 8
 	randomTries   = 64
 )
 
@@ -56,7 +56,8 @@ type slot[V Named] struct {
 // Len counts the values.
 func (t *Table[V]) Len() int { return t.len }
 
-func (t *Table[V]) leafOf(hash uint64) *leaf[V] { return t.directory[hash>>(64-t.depth)] }
+func (t *Table[V]) entryOf(hash uint64) **leaf[V] { return &t.directory[hash>>(64-t.depth)] }
+func (t *Table[V]) leafOf(hash uint64) *leaf[V]   { return *t.entryOf(hash) }
 
 // leafToChange is leafOf for a writer.
 func (t *Table[V]) leafToChange(hash uint64) *leaf[V] {
@@ -68,20 +69,26 @@ func (t *Table[V]) leafToChange(hash uint64) *leaf[V] {
 	return l
 }
 
-// near returns the slots among which a hash most likely belongs. Since hashes
-// are even, the hash itself says roughly where that is.
-func (l *leaf[V]) near(hash uint64) (from, to int) {
-	guess, _ := bits.Mul64(hash<<l.depth, uint64(len(l.slots)))
-	return max(int(guess)-reach, 0), min(int(guess)+reach, len(l.slots))
+// near returns the first of the window's slots among which a hash most likely belongs, or 0 in a smaller
+// leaf. Since hashes are even, the hash itself says roughly where that is.
+func (l *leaf[V]) near(hash uint64) int {
+	guess, _ := bits.Mul64(hash<<(l.depth%64), uint64(len(l.slots)))
+	return max(min(int(guess)-window/2, len(l.slots)-window), 0)
+}
+
+// below is 1 or 0. A branch would often be mispredicted.
+func below(a, b uint64) int {
+	_, less := bits.Sub64(a, b, 0)
+	return int(less)
 }
 
 // seek returns the first slot whose hash is not less.
 func (l *leaf[V]) seek(hash uint64) int {
-	slots := l.slots
-	i, to := l.near(hash)
-	for _, s := range slots[i:to] {
-		_, less := bits.Sub64(s.hash, hash, 0) // A branch here would often be mispredicted.
-		i += int(less)
+	slots, i := l.slots, l.near(hash)
+	if len(slots) >= window {
+		w := (*[window]slot[V])(slots[i:])
+		i += below(w[0].hash, hash) + below(w[1].hash, hash) + below(w[2].hash, hash) + below(w[3].hash, hash) +
+			below(w[4].hash, hash) + below(w[5].hash, hash) + below(w[6].hash, hash) + below(w[7].hash, hash)
 	}
 	for i < len(slots) && slots[i].hash < hash {
 		i++

@@ -1,5 +1,10 @@
 package ordered
 
+import "github.com/ffkv/ffkv/engine/internal/soon"
+
+// MaxProbes is the most that Warm takes without allocating.
+const MaxProbes = 32
+
 // Probe is a lookup that is soon to come.
 type Probe[V Named] struct {
 	Table *Table[V]
@@ -7,33 +12,33 @@ type Probe[V Named] struct {
 	leaf  *leaf[V]
 }
 
-// Warm brings what some lookups will read into the processor's cache, and
-// appends the values that they will probably find. In a large table each lookup
-// waits for memory three times. Here the loads of one loop do not depend on each
-// other, so the waits overlap. The sum only keeps the compiler from dropping them.
-// It uses the probes up.
-//
-//go:noinline
-func Warm[V Named](probes []Probe[V], likely []V) (_ []V, sum uint64) {
-	n := 0
+// Warm brings what some lookups will read into the processor's cache, and appends the values that they
+// will probably find. In a large table each lookup waits for memory three times. It uses the probes up.
+func Warm[V Named](probes []Probe[V], likely []V) []V {
+	n, places := 0, make(soon.Places, 0, 3*MaxProbes)
 	for _, p := range probes {
 		if p.Table.len > 0 {
-			probes[n].Hash, probes[n].leaf, n = p.Hash, p.Table.leafOf(p.Hash), n+1
+			probes[n], n, places = p, n+1, soon.Add(places, p.Table.entryOf(p.Hash))
 		}
 	}
-	probes = probes[:n]
-	for _, p := range probes {
-		sum += uint64(p.leaf.depth)
+	soon.Read(places)
+	probes, places = probes[:n], places[:0]
+	for i, p := range probes {
+		probes[i].leaf = p.Table.leafOf(p.Hash)
+		places = soon.Add(places, probes[i].leaf)
 	}
+	soon.Read(places)
+	places = places[:0]
 	for _, p := range probes {
-		if from, to := p.leaf.near(p.Hash); from < to {
-			sum += p.leaf.slots[from].hash + p.leaf.slots[(from+to)/2].hash + p.leaf.slots[to-1].hash
+		if slots := p.leaf.slots[p.leaf.near(p.Hash):]; len(slots) >= window {
+			places = soon.Add(soon.Add(soon.Add(places, &slots[0]), &slots[window/2]), &slots[window-1])
 		}
 	}
+	soon.Read(places)
 	for _, p := range probes {
 		if i := p.leaf.seek(p.Hash); i < len(p.leaf.slots) && p.leaf.slots[i].hash == p.Hash {
 			likely = append(likely, p.leaf.slots[i].value)
 		}
 	}
-	return likely, sum
+	return likely
 }
