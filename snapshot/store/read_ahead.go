@@ -1,16 +1,17 @@
 package store
 
 import (
-	"cmp"
+	"bytes"
+	"slices"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 )
 
 const (
-	// batchBytes stay in a core's cache.
 	batchBytes = 256 << 10
-	// batchesAhead bridge the moments when the disk or the visitor is slow.
-	batchesAhead = 8
+	// readersAhead keep one visitor busy, if each may be batchesAhead of it, which is about a table.
+	readersAhead, batchesAhead = 3, 64
 )
 
 // entries are keys and values in turn, end to end.
@@ -32,38 +33,87 @@ func (e *entries) visit(visit func(key, value []byte) error) (err error) {
 	return err
 }
 
-// eachAhead is each, with the reading on another core.
-func eachAhead(db *pebble.DB, keys span, visit func(key, value []byte) error) (err error) {
-	full, empty := make(chan *entries, batchesAhead), make(chan *entries, batchesAhead)
-	for range batchesAhead - 1 {
-		empty <- new(entries)
-	}
-	var readErr error
-	go func() {
-		defer close(full)
-		batch := new(entries)
-		readErr = each(db, keys, func(key, value []byte) error {
-			if batch.add(key, value); len(batch.data) >= batchBytes {
-				full <- batch
-				if batch = <-empty; batch == nil {
-					return errEnough
-				}
+// eachAhead is each, with the reading on other cores.
+func eachAhead(db *pebble.DB, keys span, visit func(key, value []byte) error) error {
+	r := &readAhead{db: db, quit: make(chan struct{}), spare: sync.Pool{New: func() any { return new(entries) }}}
+	defer r.running.Wait()
+	defer close(r.quit)
+	var streams []*stream
+	for pieces := splitByTables(db, keys); len(pieces)+len(streams) > 0; streams = streams[1:] {
+		for ; len(pieces) > 0 && len(streams) < readersAhead; pieces = pieces[1:] {
+			streams = append(streams, r.start(pieces[0]))
+		}
+		for batch := range streams[0].batches {
+			if err := batch.visit(visit); err != nil {
+				return err
 			}
-			return nil
-		})
-		if batch != nil {
-			full <- batch
+			if cap(batch.data) < 2*batchBytes {
+				r.spare.Put(batch)
+			}
 		}
-	}()
-	for batch := range full {
-		if err != nil {
-			continue
-		}
-		if err = batch.visit(visit); err == nil {
-			empty <- batch
-		} else {
-			close(empty)
+		if streams[0].err != nil {
+			return streams[0].err
 		}
 	}
-	return cmp.Or(err, readErr)
+	return nil
+}
+
+// splitByTables cuts a span wherever a large table starts.
+func splitByTables(db *pebble.DB, keys span) (pieces []span) {
+	var starts [][]byte
+	for _, level := range db.DebugCurrentVersion().Levels {
+		for table := range level.All() {
+			start := table.Smallest().UserKey
+			if table.Size >= batchBytes && bytes.Compare(start, keys.start) > 0 && (keys.end == nil || bytes.Compare(start, keys.end) < 0) {
+				starts = append(starts, start)
+			}
+		}
+	}
+	slices.SortFunc(starts, bytes.Compare)
+	for _, start := range slices.CompactFunc(starts, bytes.Equal) {
+		pieces, keys.start = append(pieces, span{keys.start, start}), start
+	}
+	return append(pieces, keys)
+}
+
+type readAhead struct {
+	db      *pebble.DB
+	spare   sync.Pool
+	quit    chan struct{}
+	running sync.WaitGroup
+}
+
+// stream is the entries of a span. Its error is set when they have ended.
+type stream struct {
+	batches chan *entries
+	err     error
+}
+
+func (r *readAhead) start(keys span) *stream {
+	s := &stream{batches: make(chan *entries, batchesAhead)}
+	r.running.Go(func() {
+		defer close(s.batches)
+		batch := r.spare.Get().(*entries)
+		s.err = each(r.db, keys, func(key, value []byte) (err error) {
+			if batch.add(key, value); len(batch.data) >= batchBytes {
+				err, batch = r.send(s, batch), r.spare.Get().(*entries)
+			}
+			return err
+		})
+		_ = r.send(s, batch) // It fails only if nobody listens.
+	})
+	return s
+}
+
+// send follows a batch that has a very large value with empty ones, so that few such are ahead.
+func (r *readAhead) send(s *stream, batch *entries) error {
+	for range min(max(len(batch.data)/batchBytes, 1), batchesAhead+1) {
+		select {
+		case s.batches <- batch:
+			batch = new(entries)
+		case <-r.quit:
+			return errEnough
+		}
+	}
+	return nil
 }
