@@ -18,6 +18,15 @@ type counters [allDatabases]struct{ keys, expiring atomic.Int64 }
 
 func (c *counters) census(db int) Census { return Census{c[db].keys.Load(), c[db].expiring.Load()} }
 
+func (c *counters) anyExpiring() bool {
+	for db := range c {
+		if c[db].expiring.Load() > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // recount is what a Run has yet to add to the counters.
 type recount struct {
 	by      [allDatabases]Census
@@ -46,7 +55,10 @@ func (tx *Tx) census(db int) Census {
 // time. When thousands of deadlines have just passed, it may include some expired
 // keys. A restore's keys count once it is whole. Within a Run, it needs [Session.RunAll].
 func (s *Session) Census() (all [Databases]Census, err error) {
-	if _, err = s.sweepOnce(expiredPerCount); err == nil {
+	if s.running || s.tx.engine.counters.anyExpiring() {
+		_, err = s.sweepOnce(expiredPerCount)
+	}
+	if err == nil {
 		_, err = s.sweepStored(expiredPerCount * shardCount)
 	}
 	for db := range all {
@@ -55,9 +67,7 @@ func (s *Session) Census() (all [Databases]Census, err error) {
 	if s.tx.engine.Restoring() || errors.Is(err, ErrRestoring) {
 		return [Databases]Census{}, nil
 	}
-	if d := s.tx.engine.disk; d != nil {
-		s.position = d.log.End()
-	}
+	s.seeAll()
 	return all, err
 }
 

@@ -204,9 +204,9 @@ func (tx *Tx) assumeSmall(key []byte) {
 }
 
 // keepFetched brings a key into memory, for its first change.
-func (at *spot) keepFetched() {
+func (tx *Tx) keepFetched(at *spot) {
 	at.o.marks &^= fetched
-	if at.insert(); at.o.deadline != Never {
+	if tx.insert(at); at.o.deadline != Never {
 		at.space().timers.add(timer{at.o.deadline, at.o})
 		at.shard.noteDeadline(at.o.deadline)
 	}

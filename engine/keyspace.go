@@ -35,6 +35,7 @@ type keyspace struct {
 	shards   [shardCount]shard
 	seed     hashSeed
 	counters counters
+	occupied [allDatabases]occupancy
 	// due is that of each shard, side by side so that a look at all is quick.
 	due [shardCount]atomic.Int64
 

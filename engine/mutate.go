@@ -10,15 +10,18 @@ func (tx *Tx) create(at *spot, kind Kind, room int) { tx.place(at, newObject(at.
 // place gives a vacant spot an object of its name, which has no deadline.
 func (tx *Tx) place(at *spot, o *object) {
 	at.o = o
-	at.insert()
+	tx.insert(at)
 	tx.recount.add(at.db, 1, 0)
 	tx.touch(at)
 }
 
 // insert puts the spot's object into its table.
-func (at *spot) insert() {
+func (tx *Tx) insert(at *spot) {
 	if at.space() == nil {
 		at.shard.spaces[at.db] = new(space)
+	}
+	if at.space().keys.Len() == 0 {
+		tx.engine.occupied[at.db].set(shardIndex(tx.engine.seed.hash(at.name)))
 	}
 	at.space().keys.Put(at.hash, at.name, at.o)
 	for _, view := range at.space().views {
@@ -29,7 +32,7 @@ func (at *spot) insert() {
 // touch comes before every change to a key.
 func (tx *Tx) touch(at *spot) {
 	if at.o.is(fetched) {
-		at.keepFetched()
+		tx.keepFetched(at)
 	}
 	s := at.space()
 	for _, view := range s.views {

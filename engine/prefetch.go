@@ -135,6 +135,9 @@ func addBytes(places soon.Places, data []byte) soon.Places {
 
 // warmedPage is [ordered.Table.Page], with each few values warmed before they are visited.
 func warmedPage[V ordered.Named](table *ordered.Table[V], from uint64, count int, warm func([]V), visit func(V)) (next uint64) {
+	if count < PrefetchKeys/2 { // It would not pay for the memory below, which escapes.
+		return table.Page(from, count, visit)
+	}
 	var values [PrefetchKeys]V
 	n := 0
 	flush := func() {

@@ -38,11 +38,25 @@ func (s *Session) scan(from uint64, count int, visit keyVisitor, withStored bool
 			}
 			return nil
 		})
+		if more && err == nil && !withStored {
+			from = s.skipEmptyShards(from)
+			more = from != 0
+		}
 	}
 	if err == nil {
 		_, err = s.expireStored(s.tx.db, stored.expired)
 	}
 	return from, err
+}
+
+// skipEmptyShards returns 0 if all that are left are.
+func (s *Session) skipEmptyShards(from uint64) (next uint64) {
+	i := s.tx.engine.occupied[s.tx.db].next(shardIndex(from))
+	if i == shardIndex(from) {
+		return from
+	}
+	s.seeAll() // What has emptied them may not be durable yet.
+	return uint64(i) << (64 - shardBits)
 }
 
 // scanShard goes as far as the shard, the count and the stored names do. It also returns what is left of count.
@@ -65,7 +79,8 @@ func cursorHash(cursor uint64) (hash uint64, valid bool) {
 // It also returns what is left of count.
 func (tx *Tx) page(shard int, from, end uint64, count int, visit keyVisitor) (next uint64, left int) {
 	s := tx.shard(shard).spaces[tx.db]
-	if s == nil {
+	if s == nil || s.keys.Len() == 0 {
+		tx.engine.occupied[tx.db].unset(shard)
 		return end, count
 	}
 	var expired []*object

@@ -128,3 +128,30 @@ func TestRandomKeyFindsTheOneThatHasNotExpired(t *testing.T) {
 		}
 	})
 }
+
+// The first scan marks the key's shard as empty, and the second passes over it.
+func TestScanThatSkipsAShardWaitsForWhatEmptiedItAndSeesItFilledAgain(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	db, key := openOn(t, fs), keyFor(bloom, "")
+	for shardIndex(db.seed.hash(key)) == 0 { // Every scan visits that one.
+		key = append(key, '+')
+	}
+	count := func(s *Session) (keys int) {
+		next, err := s.Scan(0, 10, func([]byte, Kind) { keys++ })
+		if noError(t, err); next != 0 {
+			t.Errorf("the scan goes on at %d", next)
+		}
+		return keys
+	}
+	for range 2 {
+		db.write(key, func(tx *Tx) error { return tx.Set(key, nil, Never) })
+		before, second := count(db.NewSession()), db.NewSession()
+		noError(t, db.NewSession().runOn(Write, key, func(tx *Tx) error { tx.Delete(key); return nil }))
+		if before != 1 || count(db.NewSession()) != 0 || db.occupied[0].next(0) != shardCount || count(second) != 0 {
+			t.Fatalf("it found %d keys before the delete, or some after it", before)
+		}
+		if noError(t, second.Wait()); afterPowerLoss(t, fs).Len() != 0 {
+			t.Error("the key is back")
+		}
+	}
+}

@@ -199,6 +199,13 @@ func (s *Session) logAndUnlock() {
 	}
 }
 
+// seeAll comes after a result that no lock has covered.
+func (s *Session) seeAll() {
+	if d := s.tx.engine.disk; d != nil {
+		s.position = d.log.End()
+	}
+}
+
 // Bytes is how much memory the session keeps for its next operation.
 func (s *Session) Bytes() int {
 	return cap(s.tx.record) + cap(s.tx.scratch) + cap(s.tx.outcomes) + 8*cap(s.tx.sizes) + s.tx.batch.Bytes()

@@ -11,6 +11,10 @@ import (
 	"github.com/ffkv/ffkv/protocol/resp"
 )
 
+const usualCount = 10
+
+var anything = []byte("*")
+
 // scan is one call of SCAN, HSCAN or SSCAN.
 type scan struct {
 	cursor  uint64
@@ -33,6 +37,9 @@ func (c *scan) keep(text []byte) {
 			c.found = slices.Grow(c.found, len(c.found))
 		}
 	}
+	if c.found == nil {
+		c.found = make([][]byte, 0, 2*usualCount)
+	}
 	if c.refusal == nil {
 		c.found = append(c.found, text)
 	}
@@ -44,7 +51,7 @@ func (s *session) parseScan(args [][]byte, ownOption string) (*scan, error) {
 	if err != nil {
 		return nil, errors.New("invalid cursor")
 	}
-	a, c := arguments{rest: args[1:]}, &scan{session: s, cursor: cursor, count: 10, pattern: []byte("*")}
+	a, c := arguments{rest: args[1:]}, &scan{session: s, cursor: cursor, count: usualCount, pattern: anything}
 	for a.more() {
 		switch option := string(a.option()); {
 		case option == "MATCH":
@@ -79,7 +86,7 @@ func (c *scan) visitField(name, value []byte) {
 
 func (s *session) writePage(next uint64, found [][]byte) {
 	s.out.Array(2)
-	s.out.BulkString(strconv.FormatUint(next, 10))
+	s.out.Bulk(strconv.AppendUint(make([]byte, 0, 20), next, 10))
 	s.writeStrings(found)
 }
 

@@ -22,8 +22,8 @@ const (
 const (
 	// minGarbage keeps collections from coming too often beside a cache.
 	minGarbage = 96 << 20
-	// minHeap is the least that the runtime applies GOGC to.
-	minHeap = 4 << 20
+	// minHeap is the least that the runtime applies GOGC to. Up to smallHeap, it would collect hundreds of times a second.
+	minHeap, smallHeap = 4 << 20, 16 << 20
 )
 
 // runtimeLimit is GOMEMLIMIT, and runtimePercent GOGC.
@@ -174,7 +174,7 @@ func (m *meter) look() {
 // percentAfterGrowth allows the heap that GOGC would if the last collection had seen the data that has come since,
 // up to a bound. So a load pays for no collection that can free nothing. It goes in steps, since each stops the world.
 func percentAfterGrowth(percent int, live, grown, bound int64) int {
-	goal := min((live+grown)/100*int64(100+percent), bound)
+	goal := min(max(live+grown, smallHeap)/100*int64(100+percent), bound)
 	return max(percent, int(goal/max(live, minHeap)-1)*100)
 }
 
