@@ -36,6 +36,17 @@ func TestBenchRunsAloneAndChecksItsAnswers(t *testing.T) {
 	}
 }
 
+func TestTenfoldBenchTakesTheDataThroughEveryVerb(t *testing.T) {
+	if _, err := os.Stat("/proc/self/status"); err != nil {
+		t.Skip("ffkv-bench reads resident memory from /proc")
+	}
+	t.Parallel()
+	got := bench(t, "tenfold", "--capacity", "100000", "--rounds", "1", "--rows", "Filter|Hybrid")
+	if strings.Count(got, "| Filter: ") != 14 || strings.Count(got, "| Hybrid: ") != 10 {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestHybridBenchRunsAloneAndChecksItsAnswers(t *testing.T) {
 	if _, err := os.Stat("/proc/self/stat"); err != nil {
 		t.Skip("ffkv-bench reads CPU time from /proc")

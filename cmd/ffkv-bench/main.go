@@ -23,6 +23,7 @@ const usage = `Usage: ffkv-bench [BENCHMARK] [OPTION...]
   memory     bits an item and false positives of common filters
   scale      the log, restarts, checkpoints, resident memory, dumps and ffkv-cli
   wide       speed with other sizes, mixes and settings
+  tenfold    time and memory of each ffkv-cli verb and of a start, at two sizes
   hybrid     speed with hybrid storage, over data that is larger than its cache
   accuracy   false positives against the ceiling and the STATS estimate
   chart      false positives against fill and growth, as an SVG file
@@ -45,7 +46,8 @@ func main() {
 	speed, memory, scale := (*comparison).speedTable, (*comparison).memoryTable, (*comparison).scaleTable
 	b := map[string]benchmark{
 		"targets": tables(speed, memory, scale), "speed": tables(speed), "memory": tables(memory), "scale": tables(scale),
-		"wide": tables((*comparison).wideTable), "hybrid": new(hybridRun), "accuracy": new(accuracyRun), "chart": new(chartRun),
+		"wide": tables((*comparison).wideTable), "tenfold": tables((*comparison).tenfoldTable),
+		"hybrid": new(hybridRun), "accuracy": new(accuracyRun), "chart": new(chartRun),
 	}[name]
 	if b == nil {
 		fail(2, fmt.Errorf("unknown benchmark %q (see --help)", name))

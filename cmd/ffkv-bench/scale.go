@@ -72,12 +72,6 @@ func column(rounds [][]float64, i int) (values []float64) {
 }
 
 func (f figure) print(ours, peers []float64) {
-	text := func(value float64) string {
-		if value >= 1000 {
-			return fmt.Sprintf("%.0f", value)
-		}
-		return fmt.Sprintf("%.3g", value)
-	}
 	itself := func(value float64) float64 { return value }
 	value, theirs, peerCell := median(ours, itself), 0.0, ""
 	if f.worst {
@@ -85,11 +79,11 @@ func (f figure) print(ours, peers []float64) {
 	}
 	if len(peers) > 0 {
 		theirs = median(peers, itself)
-		peerCell = text(theirs)
+		peerCell = brief(theirs)
 	} else if f.needsPeer {
 		f.target, f.met = "needs the peer", nil
 	}
-	printLine(f.name, text(value), text(slices.Min(ours))+"–"+text(slices.Max(ours)), peerCell, verdict(f.target, f.met == nil || f.met(value, theirs)))
+	printLine(f.name, brief(value), brief(slices.Min(ours))+"–"+brief(slices.Max(ours)), peerCell, verdict(f.target, f.met == nil || f.met(value, theirs)))
 }
 
 func timed(work func() error) (seconds float64, err error) {

@@ -17,36 +17,49 @@ import (
 
 var lines = itemKind{"lines", func(dst []byte, i int) []byte { return fmt.Appendf(dst, "item:%019d", i) }}
 
+func asLine(item []byte) []byte { return append(item, '\n') }
+
+// writeItems makes a file of so many of the lines' items, each as encode gives it.
+func writeItems(path string, count int, encode func(item []byte) []byte) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	out, item := bufio.NewWriter(file), make([]byte, 0, 2*usualItemBytes)
+	for i := range count {
+		_, _ = out.Write(encode(lines.append(item, i))) // Flush reports a failure.
+	}
+	return errors.Join(out.Flush(), file.Sync(), file.Close())
+}
+
 // loadingLines gives redis-cli its commands ready in RESP.
 func loadingLines(capacity int) experiment {
 	count := capacity / 2
 	return experiment{
 		[]figure{againstPeer(fmt.Sprintf("ffkv-cli load of %s lines, against redis-cli --pipe, s", humanize.Comma(int64(count))), 0.2)},
 		everysec, true, func(ctx context.Context, s *server) ([]float64, error) {
-			file, err := os.Create(filepath.Join(s.dir, "items"))
-			if err != nil {
-				return nil, err
-			}
-			defer file.Close() //nolint:errcheck // It has been synced.
-			load := exec.CommandContext(ctx, s.product.beside("ffkv-cli"), "-p", s.port, "load", bloom.key(), file.Name())
-			line := func(item []byte) []byte { return append(item, '\n') }
+			path, line := filepath.Join(s.dir, "items"), asLine
+			load := exec.CommandContext(ctx, s.product.beside("ffkv-cli"), "-p", s.port, "load", bloom.key(), path)
 			if s.product.name == peerName {
 				var command resp.Writer
 				load = exec.CommandContext(ctx, s.product.beside("redis-cli"), "-p", s.port, "--pipe")
-				load.Stdin, line = file, func(item []byte) []byte {
+				line = func(item []byte) []byte {
 					command.Buf = command.Buf[:0]
 					command.Command("BF.ADD", bloom.key(), string(item))
 					return command.Buf
 				}
 			}
-			out, item := bufio.NewWriter(file), make([]byte, 0, 2*usualItemBytes)
-			for i := range count {
-				_, _ = out.Write(line(lines.append(item, i))) // Flush reports a failure.
+			if err := writeItems(path, count, line); err != nil {
+				return nil, err
 			}
-			err = errors.Join(out.Flush(), file.Sync())
-			_, seekErr := file.Seek(0, 0)
-			filter, dialErr := newSubject(s.address, bloom, bloom.key(), lines, bloom.reserve(0, capacity))
-			if err := errors.Join(err, seekErr, dialErr); err != nil {
+			file, err := os.Open(path)
+			if err != nil {
+				return nil, err
+			}
+			defer file.Close() //nolint:errcheck // It is open only for reading.
+			load.Stdin = file
+			filter, err := newSubject(s.address, bloom, bloom.key(), lines, bloom.reserve(0, capacity))
+			if err != nil {
 				return nil, err
 			}
 			took, _, err := timeProgram(load)

@@ -29,3 +29,11 @@ func median[T any](rounds []T, of func(T) float64) float64 {
 	slices.Sort(values)
 	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
+
+// brief has three digits, or all that come before the point.
+func brief(value float64) string {
+	if value >= 1000 {
+		return fmt.Sprintf("%.0f", value)
+	}
+	return fmt.Sprintf("%.3g", value)
+}

@@ -3,6 +3,7 @@ package main
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -27,8 +28,10 @@ func (s *server) cpuSeconds() (seconds [2]float64, err error) {
 }
 
 // status has the memory of the process. It needs Linux.
-func (s *server) status() (procfs.ProcStatus, error) {
-	process, err := procfs.NewProc(s.process.Process.Pid)
+func (s *server) status() (procfs.ProcStatus, error) { return statusOf(s.process) }
+
+func statusOf(program *exec.Cmd) (procfs.ProcStatus, error) {
+	process, err := procfs.NewProc(program.Process.Pid)
 	if err != nil {
 		return procfs.ProcStatus{}, err
 	}
