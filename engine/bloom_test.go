@@ -86,7 +86,7 @@ func TestSmallFiltersStayPackedAndWholeUntilTheyGrow(t *testing.T) {
 				for _, db := range []testDB{db, afterPowerLoss(t, fs)} {
 					db.requirePresent(bloom, "dest", items)
 					db.everything(func(tx *Tx) {
-						if o := tx.find(keyFor(bloom, "dest")).o; (o.body == nil) != packed || packed && o.weight() > 360 {
+						if o := tx.find(keyFor(bloom, "dest")).o; (o.body == nil) != packed || packed && o.weight() > 368 {
 							t.Errorf("with %d items it weighs %d, and has the body %v", len(items), o.weight(), o.body)
 						}
 					})
@@ -105,4 +105,27 @@ func TestSmallFiltersStayPackedAndWholeUntilTheyGrow(t *testing.T) {
 		noError(t, db.merge("dest", "source"))
 		requireKept(false, items)
 	})
+}
+
+func TestPackedFilterCountsRefusalsAndTakesNoMemoryForThem(t *testing.T) {
+	fs, key, other := vfs.NewCrashableMem(), keyFor(bloom, ""), keyFor(bloom, "copy")
+	db := openOn(t, fs)
+	refused := func(db testDB, key []byte) (n uint64) {
+		db.write(key, func(tx *Tx) error {
+			stats, err := tx.Stats(key, bloom)
+			n = stats.Refused
+			return err
+		})
+		return n
+	}
+	db.addWith(filters.BloomParams{ErrorRate: 1e-9, Capacity: 10}, "", numbered("item", 10))
+	before := db.memory.Noted()
+	db.write(key, func(tx *Tx) error { _, err := tx.BloomAdd(key, numbered("more", 3), nil); return err })
+	if refused(db, key) != 3 || db.memory.Noted() != before {
+		t.Errorf("it counts %d refusals, and went from %d bytes to %d", refused(db, key), before, db.memory.Noted())
+	}
+	db.everything(func(tx *Tx) { _, err := tx.Copy(key, 0, other, false); noError(t, err) })
+	if noError(t, db.Checkpoint()); refused(db, other) != 0 || refused(afterPowerLoss(t, fs), key) != 0 {
+		t.Error("a copy or a restart has the refusals")
+	}
 }

@@ -121,10 +121,10 @@ func (t *fieldTable) loader() func(part, value []byte) error {
 	}
 }
 
-func (t *fieldTable) freeze() (d delta) {
-	if d = (&fieldDelta{t, t.changed}); t.changed == nil {
-		d = &firstFields{t, t.fields.Clone()}
+func (t *fieldTable) freeze() delta {
+	changed := t.changed
+	if t.changed = new(ordered.Table[fieldChange]); changed == nil {
+		return &firstFields{t, t.fields.Clone()}
 	}
-	t.changed = new(ordered.Table[fieldChange])
-	return d
+	return &fieldDelta{t, changed}
 }

@@ -12,7 +12,7 @@ import (
 // filterMaker makes an empty filter within a size limit.
 type filterMaker func(limit uint64) (filters.Filter, error)
 
-// filter returns the filter at key, which must be of the given kind. It is valid until the next call.
+// filter returns the filter at key, which must be of the given kind. It is valid until the Tx next uses a filter.
 func (tx *Tx) filter(key []byte, kind filters.Kind) (filters.Filter, error) {
 	o, err := tx.filterObject(key, kind)
 	if err != nil {
@@ -55,6 +55,8 @@ func (tx *Tx) makeFilter(at *spot, newFilter filterMaker) error {
 		return &filters.SizeError{Need: large.Need, Limit: limit}
 	} else if err != nil {
 		return err
+	} else {
+		size = uint64(filters.PackedSize(f)) // Any other has counted itself.
 	}
 	if refusal := tx.admit(keyOverhead+len(at.name)+filterOverhead+int(size), len(at.name)); refusal != nil {
 		if err == nil {

@@ -12,7 +12,7 @@ func (o *object) filterIn(opener *filters.Packed) filters.Filter {
 	return o.body.(*filterBody).filter
 }
 
-// filter is for reading.
+// filter is for reading. It allocates only for a packed one.
 func (o *object) filter() filters.Filter {
 	if o.body == nil {
 		return o.filterIn(new(filters.Packed))

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/ffkv/ffkv/engine/memory"
+	"github.com/ffkv/ffkv/filters"
 )
 
 // ErrSameKey is the error of copying a key onto itself.
@@ -108,6 +109,8 @@ func (tx *Tx) Copy(from []byte, db int, to []byte, replace bool) (copied bool, e
 	tx.delete(dest)
 	if tx.createLike(dest, source.o); clone != nil {
 		tx.engine.setBody(dest.o, clone)
+	} else if dest.o.kind == Bloom {
+		filters.ForgetRefusals(dest.o.small())
 	}
 	if dest.o.storedFields() != nil {
 		tx.noteUnsaved(dest.o, int(min(dest.o.valueBytes(), uint64(tx.engine.tier.budget)))) // The checkpoint has the work of it.

@@ -114,10 +114,12 @@ func (s *Session) startLoad(key []byte, kind filters.Kind, first ffkf.Page) erro
 func (s *Session) bodyAt(key []byte, kind filters.Kind) (id uint64, err error) {
 	err = s.runOn(Read, key, func(tx *Tx) error {
 		at := tx.find(key)
-		if at.o != nil && at.o.kind == Kind(kind) {
-			if id = math.MaxUint64; at.o.body != nil {
-				id = at.o.body.identity().id
-			}
+		switch {
+		case at.o == nil || at.o.kind != Kind(kind):
+		case at.o.body == nil:
+			id = math.MaxUint64
+		default:
+			id = at.o.body.identity().id
 		}
 		return at.mismatch(Kind(kind))
 	})

@@ -41,8 +41,12 @@ func storedObject(k store.Key) (*object, error) {
 	o, sound := newObject(k.Name, kind, len(k.Small)), kind.class() == k.Class
 	switch o.setSmall(k.Small); {
 	case !sound:
+	case kind == Bloom && k.Body == 0:
+		if sound = filters.CheckPacked(k.Small) == nil; sound {
+			filters.ForgetRefusals(o.small())
+		}
 	case kind.isFilter():
-		sound = k.Body != 0 || kind == Bloom && filters.CheckPacked(k.Small) == nil
+		sound = k.Body != 0
 	case kind == String:
 		sound = k.Length <= MaxStringBytes
 	case kind != Hash && kind != Set:

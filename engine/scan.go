@@ -80,7 +80,9 @@ func cursorHash(cursor uint64) (hash uint64, valid bool) {
 func (tx *Tx) page(shard int, from, end uint64, count int, visit keyVisitor) (next uint64, left int) {
 	s := tx.shard(shard).spaces[tx.db]
 	if s == nil || s.keys.Len() == 0 {
-		tx.engine.occupied[tx.db].unset(shard)
+		if !tx.exclusive { // Otherwise this Run may have emptied it, and not be done.
+			tx.engine.occupied[tx.db].unset(shard)
+		}
 		return end, count
 	}
 	var expired []*object

@@ -155,3 +155,15 @@ func TestScanThatSkipsAShardWaitsForWhatEmptiedItAndSeesItFilledAgain(t *testing
 		}
 	}
 }
+
+func TestScanWaitsForATransactionThatHasEmptiedAShardForAMoment(t *testing.T) {
+	db, key := openWith(t, Options{}), []byte("key")
+	db.write(key, func(tx *Tx) error { return tx.Set(key, nil, Never) })
+	db.everything(func(tx *Tx) {
+		tx.Delete(key)
+		if tx.Keys(func([]byte, Kind) {}); db.occupied[0].next(0) != shardIndex(db.seed.hash(key)) {
+			t.Error("a scan would now pass over the shard")
+		}
+		noError(t, tx.Set(key, nil, Never))
+	})
+}

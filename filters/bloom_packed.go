@@ -10,16 +10,16 @@ const (
 	packedSeed, packedRate, packedExpansion = 0, 8, 16
 	packedCapacity, packedCount             = 18, 20
 	packedRounds, packedProbes              = 22, 23
-	packedHeaderSize                        = 24
+	packedRefused, packedHeaderSize         = 24, 32
 )
 
 // maxPackedLines is where rounding to the allocator's sizes starts to cost what packing saves.
 const maxPackedLines = 16
 
 // PackedSize is the length of a filter's packed form, or 0 if it has none. A small Bloom
-// filter has one until it grows or refuses an item, unless it has a window.
+// filter has one until it grows, unless it has a window.
 func PackedSize(f Filter) int {
-	if f, ok := f.(*Bloom); ok && f.window == nil && f.refused == 0 && len(f.layers) == 1 && f.layers[0].lines <= maxPackedLines {
+	if f, ok := f.(*Bloom); ok && f.window == nil && len(f.layers) == 1 && f.layers[0].lines <= maxPackedLines {
 		return packedHeaderSize + int(f.layers[0].bytes())
 	}
 	return 0
@@ -33,10 +33,18 @@ func (f *Bloom) Pack(dst []byte) {
 	le.PutUint64(dst[packedRate:], math.Float64bits(f.rate))
 	le.PutUint16(dst[packedExpansion:], f.expansion)
 	le.PutUint16(dst[packedCapacity:], uint16(l.capacity))
-	le.PutUint16(dst[packedCount:], uint16(l.count))
 	dst[packedRounds], dst[packedProbes] = l.rounds, l.probes
+	f.packCounters(dst)
 	copy(dst[packedHeaderSize:], l.bits.data)
 }
+
+func (f *Bloom) packCounters(dst []byte) {
+	le.PutUint16(dst[packedCount:], uint16(f.newest().count))
+	le.PutUint64(dst[packedRefused:], f.refused)
+}
+
+// ForgetRefusals is for a packed form that has been copied or loaded, as [Stats.Refused] says.
+func ForgetRefusals(packed []byte) { le.PutUint64(packed[packedRefused:], 0) }
 
 // CheckPacked is for a packed form that this process did not make.
 func CheckPacked(packed []byte) error {
@@ -68,7 +76,7 @@ func (p *Packed) Open(packed []byte) *Bloom {
 	}
 	p.bloom = Bloom{
 		layers: p.layers[:], seed: le.Uint64(packed[packedSeed:]), rate: math.Float64frombits(le.Uint64(packed[packedRate:])),
-		expansion: le.Uint16(packed[packedExpansion:]), borrowed: true,
+		expansion: le.Uint16(packed[packedExpansion:]), refused: le.Uint64(packed[packedRefused:]), borrowed: true,
 	}
 	return &p.bloom
 }
@@ -77,7 +85,7 @@ func (p *Packed) Open(packed []byte) *Bloom {
 // returns it with memory of its own, all of which counts as changed.
 func (p *Packed) Close() (unpacked *Bloom) {
 	if PackedSize(&p.bloom) > 0 {
-		le.PutUint16(p.bytes[packedCount:], uint16(p.layers[0].count))
+		p.bloom.packCounters(p.bytes)
 		return nil
 	}
 	unpacked = p.detach()

@@ -22,7 +22,7 @@ func TestPackedFilterIsLikeItsTwinUntilAndAfterItIsUnpacked(t *testing.T) {
 		data, twin, items := packed(blank), newBloom(t, params, NoLimit), numbered("item", 1000)
 		blank.Release()
 		var f *Bloom
-		for ; f == nil; items = items[10:] {
+		for ; f == nil && len(items) > 0; items = items[10:] {
 			noError(t, CheckPacked(data))
 			requireSame(t, new(Packed).Open(data), twin)
 			if got, want := p.Open(data).Add(new(Batch), items[:10], NoLimit), twin.Add(new(Batch), items[:10], NoLimit); !slices.Equal(got, want) {
@@ -30,11 +30,17 @@ func TestPackedFilterIsLikeItsTwinUntilAndAfterItIsUnpacked(t *testing.T) {
 			}
 			f = p.Close()
 		}
-		if clear(data); len(items) > 400 || f.refused != twin.refused {
-			t.Errorf("it was unpacked with %d items left, and %d of %d refusals", len(items), f.refused, twin.refused)
+		if (f == nil) != (expansion == 0) || len(items) > 400 {
+			t.Fatalf("with expansion %d it was unpacked to %v, with %d items left", expansion, f, len(items))
+		} else if f == nil {
+			f = p.Open(data)
+		} else {
+			clear(data)
+			p.Open(data)
 		}
-		p.Open(data)
-		requireSame(t, f, twin)
+		if requireSame(t, f, twin); f.refused != twin.refused {
+			t.Errorf("it counts %d of %d refusals", f.refused, twin.refused)
+		}
 		f.Release()
 		twin.Release()
 	}

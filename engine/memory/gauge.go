@@ -48,7 +48,8 @@ type Gauge struct {
 }
 
 // NewGauge starts a gauge, which must be closed. With a limit, it also sets the Go runtime's
-// soft limit, unless GOMEMLIMIT is lower. It lowers GOGC beside a cache, and otherwise raises it while the heap is small or grows by data. Zero is no limit.
+// soft limit, unless GOMEMLIMIT is lower.
+// It lowers GOGC beside a cache, and otherwise raises it while the heap is small or grows by data. Zero is no limit.
 func NewGauge(limit uint64) *Gauge {
 	if limit == 0 {
 		return &Gauge{limit: math.MaxInt64 / 2}

@@ -80,6 +80,8 @@ func (s *Store) followTables() {
 	if !s.hasReaders {
 		return
 	}
+	s.following.Lock()
+	defer s.following.Unlock()
 	if h := s.acquire(); h != nil {
 		defer h.readers.Done()
 		s.lookups.Follow(h.db)

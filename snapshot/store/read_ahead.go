@@ -10,8 +10,10 @@ import (
 
 const (
 	batchBytes = 256 << 10
-	// readersAhead keep one visitor busy, if each may be batchesAhead of it, which is about a table.
-	readersAhead, batchesAhead = 3, 64
+	// readersAhead keep one visitor busy, if each may be mostAhead batches ahead of it, which is about a table.
+	readersAhead, mostAhead = 3, 64
+	// Together they hold at most one part in shareAhead of a span, so that data which fits in memory can be loaded.
+	shareAhead = 16
 )
 
 // entries are keys and values in turn, end to end.
@@ -35,11 +37,12 @@ func (e *entries) visit(visit func(key, value []byte) error) (err error) {
 
 // eachAhead is each, with the reading on other cores.
 func eachAhead(db *pebble.DB, keys span, visit func(key, value []byte) error) error {
+	pieces, size := splitByTables(db, keys)
 	r := &readAhead{db: db, quit: make(chan struct{}), spare: sync.Pool{New: func() any { return new(entries) }}}
+	r.batches = int(min(max(size/shareAhead/readersAhead/batchBytes, 1), mostAhead))
 	defer r.running.Wait()
 	defer close(r.quit)
-	var streams []*stream
-	for pieces := splitByTables(db, keys); len(pieces)+len(streams) > 0; streams = streams[1:] {
+	for streams := []*stream(nil); len(pieces)+len(streams) > 0; streams = streams[1:] {
 		for ; len(pieces) > 0 && len(streams) < readersAhead; pieces = pieces[1:] {
 			streams = append(streams, r.start(pieces[0]))
 		}
@@ -58,14 +61,14 @@ func eachAhead(db *pebble.DB, keys span, visit func(key, value []byte) error) er
 	return nil
 }
 
-// splitByTables cuts a span wherever a large table starts.
-func splitByTables(db *pebble.DB, keys span) (pieces []span) {
+// splitByTables cuts a span wherever a large table starts, and sums the sizes of those.
+func splitByTables(db *pebble.DB, keys span) (pieces []span, size uint64) {
 	var starts [][]byte
 	for _, level := range db.DebugCurrentVersion().Levels {
 		for table := range level.All() {
 			start := table.Smallest().UserKey
 			if table.Size >= batchBytes && bytes.Compare(start, keys.start) > 0 && (keys.end == nil || bytes.Compare(start, keys.end) < 0) {
-				starts = append(starts, start)
+				starts, size = append(starts, start), size+table.Size
 			}
 		}
 	}
@@ -73,11 +76,12 @@ func splitByTables(db *pebble.DB, keys span) (pieces []span) {
 	for _, start := range slices.CompactFunc(starts, bytes.Equal) {
 		pieces, keys.start = append(pieces, span{keys.start, start}), start
 	}
-	return append(pieces, keys)
+	return append(pieces, keys), size
 }
 
 type readAhead struct {
 	db      *pebble.DB
+	batches int // that a stream holds
 	spare   sync.Pool
 	quit    chan struct{}
 	running sync.WaitGroup
@@ -90,7 +94,7 @@ type stream struct {
 }
 
 func (r *readAhead) start(keys span) *stream {
-	s := &stream{batches: make(chan *entries, batchesAhead)}
+	s := &stream{batches: make(chan *entries, r.batches)}
 	r.running.Go(func() {
 		defer close(s.batches)
 		batch := r.spare.Get().(*entries)
@@ -107,7 +111,7 @@ func (r *readAhead) start(keys span) *stream {
 
 // send follows a batch that has a very large value with empty ones, so that few such are ahead.
 func (r *readAhead) send(s *stream, batch *entries) error {
-	for range min(max(len(batch.data)/batchBytes, 1), batchesAhead+1) {
+	for range min(max(len(batch.data)/batchBytes, 1), r.batches+1) {
 		select {
 		case s.batches <- batch:
 			batch = new(entries)

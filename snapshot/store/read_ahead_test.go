@@ -23,7 +23,7 @@ func TestReadingAheadKeepsTheOrderAndStopsAtAnError(t *testing.T) {
 		}
 	}
 	some := span{[]byte{21}, []byte{61}}
-	if pieces := splitByTables(db, some); len(pieces) < 2 || pieces[0].start[0] != 21 || pieces[1].start[0] <= 21 || pieces[len(pieces)-1].start[0] >= 61 {
+	if pieces, _ := splitByTables(db, some); len(pieces) < 2 || pieces[0].start[0] != 21 || pieces[1].start[0] <= 21 || pieces[len(pieces)-1].start[0] >= 61 {
 		t.Errorf("%v is split into %v", some, pieces)
 	}
 	for _, failAt := range []int{0, keys / 2, keys - 1, keys} {

@@ -32,6 +32,7 @@ func (s *Store) newReader(h *handle) *Reader {
 
 // Read calls fn with a reader. Each lookup finds a key as the last checkpoint has it, until fn
 // asks for the mark or a range. From then on the reader stays at one checkpoint.
+// While one is being committed, each step up to then may see either it or the last.
 func (s *Store) Read(fn func(*Reader) error) error {
 	h := s.acquire()
 	if h == nil {

@@ -59,6 +59,7 @@ type Store struct {
 	readable *handle
 	// leaving waits for the readers of such a handle, once db has taken over.
 	leaving    sync.WaitGroup
+	following  sync.Mutex // keeps lookups from going back to an older handle
 	lookups    *lookup.Tables
 	hasReaders bool
 
@@ -81,12 +82,11 @@ func (o Options) pebble() *pebble.Options {
 	if o.CacheBytes > 0 {
 		// Checkpoints come often, so they pass through few levels, and are merged six at a time. A lookup pays little for one more.
 		opts.LBaseMaxBytes, opts.L0CompactionThreshold = int64(min(o.CacheBytes, 16*o.tableSize())), 12
-	} else {
-		// Pebble fills a block that has passed one of these sizes up to the next. So compactions keep the pages of
-		// filters in large blocks, which load much faster, and small values in small ones, for hybrid storage.
-		opts.AllocatorSizeClasses = []int{0, lookup.BlockSize, filterBlockSize}
 	}
 	opts.Levels[0].BlockSize, opts.Levels[0].FilterPolicy = lookup.BlockSize, lookup.FilterPolicy{}
+	if o.CacheBytes == 0 {
+		favourLoading(opts)
+	}
 	opts.EnsureDefaults()
 	for i, size := range opts.TargetFileSizes {
 		opts.TargetFileSizes[i] = min(2*size, int64(o.tableSize()))

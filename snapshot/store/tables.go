@@ -4,13 +4,25 @@ import (
 	"bytes"
 	"errors"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/ffkv/ffkv/snapshot/store/internal/lookup"
 )
 
 // filterBlockSize is for pages that are only ever read all at once.
 const filterBlockSize = 64 << 10
+
+// favourLoading has compactions keep the pages of filters in large blocks, which load much faster. Shorter
+// values stay in small ones, for hybrid storage. Pebble has no block size by key. But it ends a block ahead of
+// the class that is nearest to BlockSize or, once it has passed that, ahead of the next. With a tiny BlockSize,
+// below which it ends none, only a block whose first value is as long as a page can pass.
+func favourLoading(opts *pebble.Options) {
+	opts.AllocatorSizeClasses = []int{-lookup.BlockSize, lookup.BlockSize, filterBlockSize}
+	opts.Levels[0].BlockSize = 1
+}
 
 // tables writes the files of one ingestion. Each section's keys come in order.
 type tables struct {
