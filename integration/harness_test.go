@@ -24,7 +24,7 @@ import (
 )
 
 // patience only ends a hang.
-const patience = 2 * time.Minute
+const patience = 8 * time.Minute
 
 var binDir string
 

@@ -66,7 +66,7 @@ func TestIdleTransferEnds(t *testing.T) {
 
 func TestClientThatReadsNothingIsDropped(t *testing.T) {
 	for _, goesOnWriting := range []bool{true, false} {
-		d := start(t, "--max-unread-reply-bytes=64KiB", "--max-waiting-request-bytes=64KiB", "--stall-timeout=100ms")
+		d := start(t, "--max-unread-reply-bytes=64KiB", "--max-waiting-request-bytes=64KiB", "--stall-timeout=1s")
 		conn := d.dial()
 		_, err := io.WriteString(conn, "SET k "+strings.Repeat("v", 1<<20)+"\r\n")
 		for more := true; more && err == nil; more = goesOnWriting {

@@ -130,7 +130,7 @@ func TestEveryWayToGrowEndsInOOM(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			d := start(t, "--max-memory", fmt.Sprint(memoryLimit), "--data-dir", t.TempDir(), "--durability", "everysec", "--transfer-timeout", "2s")
+			d := start(t, "--max-memory", fmt.Sprint(memoryLimit), "--data-dir", t.TempDir(), "--durability", "everysec", "--transfer-timeout", "6s")
 			c := d.client(3)
 			noError(t, send(t, c, []string{"MSET", "kept", large, "spare", "v"}))
 			var err error

@@ -54,6 +54,7 @@ func TestMetricsFollowTheWork(t *testing.T) {
 		say(t, app, line)
 	}
 	d.reload("{")
+	eventually(t, "the reload was counted", func() bool { return d.metrics()["ffkv_reload_failed"] == 1 })
 	got := d.metrics()
 	for series, want := range map[string]float64{
 		`ffkv_commands_total{command="bf.add"}`: 2, `ffkv_commands_total{command="get"}`: 2, `ffkv_commands_total{command="del"}`: 0,

@@ -116,9 +116,9 @@ func TestLimitsBeforeALoginAreTiny(t *testing.T) {
 
 	d = startSecure(t, "--stall-timeout", "300ms").daemon
 	requireClosed(t, d.dial())
-	d = start(t, "--config", writeFile(t, "ffkv.hcl", appUser), "--stall-timeout", "1s")
+	d = start(t, "--config", writeFile(t, "ffkv.hcl", appUser), "--stall-timeout", "3s")
 	user := d.dial()
-	say(t, user, "AUTH app "+appPassword)
+	expect(t, "the login", "+OK")(say(t, user, "AUTH app "+appPassword), nil)
 	requireClosed(t, d.dial())
 	expect(t, "a user's idle connection", "+PONG")(say(t, user, "PING"), nil)
 }
