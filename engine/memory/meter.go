@@ -23,7 +23,7 @@ const (
 	// minGarbage keeps collections from coming too often beside a cache.
 	minGarbage = 96 << 20
 	// minHeap is the least that the runtime applies GOGC to. Up to smallHeap, it would collect hundreds of times a second.
-	minHeap, smallHeap = 4 << 20, 16 << 20
+	minHeap, smallHeap = 4 << 20, 8 << 20
 )
 
 // runtimeLimit is GOMEMLIMIT, and runtimePercent GOGC.
