@@ -49,14 +49,15 @@ func (tx *Tx) makeFilter(at *spot, newFilter filterMaker) error {
 	// Most filters are small, and one that is not says how much it needs.
 	limit, size := tx.engine.opts.MaxFilterBytes, uint64(0)
 	f, err := newFilter(min(limit, largeChange))
-	if large, ok := errors.AsType[*filters.SizeError](err); ok && large.Need <= limit {
-		size = large.Need
-	} else if ok {
-		return &filters.SizeError{Need: large.Need, Limit: limit}
-	} else if err != nil {
-		return err
-	} else {
+	switch large, tooLarge := errors.AsType[*filters.SizeError](err); {
+	case err == nil:
 		size = uint64(filters.PackedSize(f)) // Any other has counted itself.
+	case !tooLarge:
+		return err
+	case large.Need > limit:
+		return &filters.SizeError{Need: large.Need, Limit: limit}
+	default:
+		size = large.Need
 	}
 	if refusal := tx.admit(keyOverhead+len(at.name)+filterOverhead+int(size), len(at.name)); refusal != nil {
 		if err == nil {

@@ -68,7 +68,7 @@ func (p BloomParams) outlineIn(f *Bloom, room []layer, limit uint64) error {
 	if err := p.Validate(); err != nil {
 		return err
 	}
-	*f = Bloom{seed: chooseSeed(p.Seed), rate: p.ErrorRate, expansion: uint16(p.Expansion), window: newWindow(uint32(p.Window))}
+	*f = Bloom{layers: room, seed: chooseSeed(p.Seed), rate: p.ErrorRate, expansion: uint16(p.Expansion), window: newWindow(uint32(p.Window))}
 	// Checked ahead of sizing, which has no answer for the tiniest rates.
 	if err := checkHashSpace(1, f.stackRate()); err != nil {
 		return err
@@ -77,7 +77,7 @@ func (p BloomParams) outlineIn(f *Bloom, room []layer, limit uint64) error {
 	if err != nil {
 		return err
 	}
-	f.layers = append(room, plan.layer())
+	f.layers = append(f.layers, plan.layer())
 	if f.window != nil {
 		for age := range f.window.older {
 			f.window.older[age].layers = []layer{plan.layer()}

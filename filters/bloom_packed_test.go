@@ -32,7 +32,8 @@ func TestPackedFilterIsLikeItsTwinUntilAndAfterItIsUnpacked(t *testing.T) {
 		}
 		if (f == nil) != (expansion == 0) || len(items) > 400 {
 			t.Fatalf("with expansion %d it was unpacked to %v, with %d items left", expansion, f, len(items))
-		} else if f == nil {
+		}
+		if f == nil {
 			f = p.Open(data)
 		} else {
 			clear(data)
