@@ -44,7 +44,6 @@ func (tx *Tx) writeFilter(at *spot, write func(filters.Filter)) {
 	}
 	if unpacked := tx.packed.Close(); unpacked != nil {
 		tx.engine.setBody(at.o, &filterBody{filter: unpacked})
-		tx.weigh(at.space(), at.o)
 	}
 }
 
