@@ -147,3 +147,18 @@ func TestRandomIsFair(t *testing.T) {
 		t.Errorf("%d values were drawn, from %d to %d times", len(n), n[0], n[len(n)-1])
 	}
 }
+
+func TestWarmFindsTheValuesThatAreThere(t *testing.T) {
+	var table, empty Table[item]
+	for i := range 200 {
+		name := strconv.Itoa(i)
+		table.Put(xxh3.HashString(name), []byte(name), item{name: name})
+		probes := []Probe[item]{
+			{Table: &table, Hash: xxh3.HashString(name)}, {Table: &empty, Hash: xxh3.HashString(name)},
+			{Table: &table, Hash: xxh3.HashString("absent")}, {Table: &table, Hash: xxh3.HashString("0")},
+		}
+		if got := Warm(probes, nil); !slices.Equal(got, []item{{name: name}, {name: "0"}}) {
+			t.Fatalf("with %d values, got %v", i+1, got)
+		}
+	}
+}
