@@ -23,7 +23,27 @@ const (
 // Items, unless it is nil, has for each key what may be added to a filter there, or be looked up.
 func (s *Session) Prefetch(keys, items [][]byte) { s.prefetchIn(s.tx.db, keys, items) }
 
+// Warm is Prefetch for memory alone, and keeps nothing. Other sessions gain from it too.
+func (s *Session) Warm(keys, items [][]byte) { s.warmIn(s.tx.db, keys, items) }
+
+// HasFilter says whether a key holds a filter just now, so that using it is unlikely to read the disk.
+func (s *Session) HasFilter(key []byte) bool {
+	e := s.tx.engine
+	hash := e.seed.hash(key)
+	shard := &e.shards[shardIndex(hash)]
+	shard.mu.RLock()
+	defer shard.mu.RUnlock()
+	o := e.peek(s.tx.db, hash, key)
+	return o != nil && o.kind.isFilter()
+}
+
 func (s *Session) prefetchIn(db int, keys, items [][]byte) {
+	if s.warmIn(db, keys, items); s.tx.engine.tier != nil && !s.running && len(keys) >= minPrefetch {
+		s.tx.fetchAhead(db, keys[:min(len(keys), PrefetchKeys)])
+	}
+}
+
+func (s *Session) warmIn(db int, keys, items [][]byte) {
 	if len(keys) < minPrefetch {
 		return
 	}
@@ -59,9 +79,6 @@ func (s *Session) prefetchIn(db int, keys, items [][]byte) {
 		if shard != nil {
 			shard.mu.RUnlock()
 		}
-	}
-	if tx.engine.tier != nil && !s.running {
-		tx.fetchAhead(db, keys)
 	}
 }
 

@@ -220,10 +220,21 @@ func (s *Session) Trim() {
 // ShouldWait reports whether the session has written enough to call Wait before it goes on.
 func (s *Session) ShouldWait() bool { return s.logged > maxBacklog || s.tx.crowded }
 
+// Settled reports whether Wait would return at once.
+func (s *Session) Settled() bool {
+	disk := s.tx.engine.disk
+	return disk == nil || !s.tx.added && !s.burdened && !s.tx.crowded && !s.mustSync && disk.log.Committed(s.position)
+}
+
 // Wait blocks until a crash cannot take back anything that the session has
 // changed or seen. After an error, none of its results since the last Wait hold.
 // It also slows a session that adds data faster than checkpoints can store it.
-func (s *Session) Wait() error {
+func (s *Session) Wait() error { return s.wait((*wal.Log).Wait) }
+
+// Commit is Wait for a caller that runs many sessions and then waits for them all. It does not hold the log back for others to join.
+func (s *Session) Commit() error { return s.wait((*wal.Log).Commit) }
+
+func (s *Session) wait(forLog func(*wal.Log, wal.Position) error) error {
 	disk := s.tx.engine.disk
 	if s.tx.ahead > 0 && !s.running {
 		s.tx.forgetFetches(0)
@@ -247,5 +258,5 @@ func (s *Session) Wait() error {
 		s.mustSync = false
 		return disk.log.Sync()
 	}
-	return disk.log.Wait(s.position)
+	return forLog(disk.log, s.position)
 }

@@ -51,8 +51,8 @@ func (s *Server) serve(listener net.Listener, encrypted bool) {
 func (s *Server) ServeConn(conn net.Conn) { s.serveConn(conn, false) }
 
 func (s *Server) serveConn(conn net.Conn, encrypted bool) {
-	defer conn.Close()
 	c := newConnection(s, conn)
+	defer c.socket.Close()
 	defer c.socket.EndStreak() // After a panic, Close would wait for it for ever.
 	s.supervise(&task{c.interrupt, c.session}, func() {
 		err, session := c.serve(encrypted), c.session

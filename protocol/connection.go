@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ffkv/ffkv/engine/memory"
 	"github.com/ffkv/ffkv/protocol/resp"
 	"github.com/ffkv/ffkv/protocol/socket"
 )
@@ -29,11 +28,13 @@ type connection struct {
 	reads                int           // since firstRead, or since the last deadline ended
 	firstRead            time.Duration // on the server's clock
 	loginTimer           *time.Timer
+	looped               looped
 
-	// busy guards the session and over. It is held from a read until its replies
+	// busy guards the session, batch and over. It is held from a read until its replies
 	// are in the outbox, so that nothing else that is sent can overtake them.
 	busy    sync.Mutex
 	session *session
+	batch   batch
 	over    bool
 
 	interrupted atomic.Bool
@@ -42,7 +43,6 @@ type connection struct {
 func newConnection(server *Server, conn net.Conn) *connection {
 	s := newSession(server)
 	s.id, s.opened = server.lastID.Add(1), time.Now()
-	s.close = func() { go conn.Close() } // Close waits for a streak, which may wait for the caller.
 	s.address, s.localAddress = conn.RemoteAddr().String(), conn.LocalAddr().String()
 	if conn.LocalAddr().Network() == "unix" { // As in Redis.
 		s.localAddress += ":0"
@@ -50,6 +50,7 @@ func newConnection(server *Server, conn net.Conn) *connection {
 	}
 	s.publish()
 	c := &connection{socket: socket.New(conn), session: s}
+	s.close = func() { go c.socket.Close() } // Close waits for a streak, which may wait for the caller.
 	c.conn, c.outbox = c.socket, &outbox{conn: c.socket, memory: server.memory}
 	c.parser = resp.Parser{MaxBytes: server.limits.RequestBytes, MaxArguments: server.limits.Arguments, Admit: s.reserve}
 	s.tracking.wake = c.sendInvalidations
@@ -70,7 +71,11 @@ func (c *connection) serve(encrypted bool) (err error) {
 		err = c.handshake()
 	}
 	for err == nil && !c.session.ended() {
-		err = c.serveOneRead()
+		if c.joinLoop() {
+			err = c.serveInLoop()
+		} else {
+			err = c.serveOneRead()
+		}
 	}
 	c.busy.Lock()
 	if c.over = true; c.loginTimer != nil {
@@ -111,57 +116,6 @@ func (c *connection) hangUp() {
 		select {
 		case <-inputEnded:
 		case <-time.After(lingerTime):
-		}
-	}
-}
-
-func (c *connection) serveOneRead() error {
-	n, err := c.read()
-	if errors.Is(err, errPeerGone) || errors.Is(err, errUnreadReplies) {
-		return err
-	}
-	c.busy.Lock()
-	defer c.busy.Unlock()
-	if err != nil {
-		return c.refuse(err)
-	}
-	// What follows a login in the same read has the limits of a user.
-	for more := true; more; n = 0 {
-		commands, framingErr := c.parser.Parse(n)
-		more = c.parser.OneAtATime && len(commands) > 0
-		if framingErr != nil && c.parser.OneAtATime {
-			framingErr = errGuestRequest
-		}
-		if err := c.serveBatch(commands); err != nil || c.session.ended() {
-			return err
-		}
-		if framingErr != nil {
-			return c.refuse(framingErr)
-		}
-		c.followLogin()
-	}
-	if c.holdsMemory && !c.session.server.memory.Fits(memory.Data, 0) {
-		c.trim()
-		c.noteMemory()
-	}
-	return nil
-}
-
-// serveBatch also comes after a read with no command, for which TLS may have had something to say.
-func (c *connection) serveBatch(commands []resp.Command) error {
-	for s := c.session; ; {
-		commands = s.execute(commands)
-		s.publish()
-		if err := s.db.Wait(); err != nil {
-			// None of these replies holds.
-			s.out.Buf = s.out.Buf[:0]
-			return c.refuse(err)
-		}
-		c.sendReplies()
-		s.noteLatency()
-		c.noteMemory()
-		if err := c.waitForRoom(); err != nil || len(commands) == 0 || s.ended() {
-			return err
 		}
 	}
 }

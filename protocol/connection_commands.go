@@ -7,11 +7,11 @@ import "errors"
 const redisVersion = "8.8.0"
 
 var connectionCommands = []command{
-	{name: "PING", syntax: "[message]", summary: "Answer PONG, or the message", alone: ping},
-	{name: "ECHO", syntax: "message", summary: "Answer with the message", alone: ping},
+	{name: "PING", syntax: "[message]", summary: "Answer PONG, or the message", traits: instant, alone: ping},
+	{name: "ECHO", syntax: "message", summary: "Answer with the message", traits: instant, alone: ping},
 	{name: "HELLO", syntax: "[protover [AUTH username password] [SETNAME name]]", summary: "Choose RESP2 or RESP3, and log in", traits: beforeLogin, alone: hello},
 	{name: "AUTH", syntax: "[username] password", summary: "Log in, as the user named default if none is given", traits: beforeLogin, alone: auth},
-	{name: "SELECT", syntax: "index", summary: "Choose a database, from 0 to 15", traits: needsServer | selects, alone: selectDatabase},
+	{name: "SELECT", syntax: "index", summary: "Choose a database, from 0 to 15", traits: needsServer | selects | instant, alone: selectDatabase},
 	{name: "RESET", summary: "Make the connection as it was when it opened", traits: immediate | beforeLogin, alone: reset},
 	{name: "QUIT", summary: "Close the connection", traits: immediate | beforeLogin, alone: quit},
 	{name: "CLUSTER", syntax: "subcommand [argument ...]", summary: "Answer that this is no cluster", alone: noCluster},

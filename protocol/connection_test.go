@@ -118,7 +118,7 @@ func TestCommandsThatAreRunAgainOneByOneCountOnce(t *testing.T) {
 	s := newTestSession(t, engine.Options{})
 	s.say("HSET k f " + strings.Repeat("v", 400<<10))
 	for rest := split("HGET k f", "HGET k f", "HGET k f", "HGET k f"); len(rest) > 0; s.out.Buf = nil {
-		rest = s.execute(rest)
+		rest = s.execute(rest, false)
 	}
 	if s.publish(); s.server.totalCalls() != 5 {
 		t.Errorf("got %d", s.server.totalCalls())

@@ -101,7 +101,7 @@ func FuzzSession(f *testing.F) {
 			commands, err = parser.Parse(n)
 			for stream = stream[n:]; len(commands) > 0 && !s.ended(); {
 				s.out.Buf = s.out.Buf[:0]
-				rest := s.execute(commands)
+				rest := s.execute(commands, false)
 				if s.publish(); countReplies(t, s.out.Buf) != len(commands)-len(rest) {
 					t.Fatalf("%q got %q", commands[:len(commands)-len(rest)], s.out.Buf)
 				}

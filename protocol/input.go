@@ -34,8 +34,8 @@ func (c *connection) read() (n int, err error) {
 		if c.backlog = (bytes.Buffer{}); c.countRead() {
 			c.setReadDeadline(time.Now().Add(streakTime))
 			c.socket.StartStreak()
-		} else if !c.polling && (c.parser.Pending() || c.holdsMemory) {
-			c.setReadDeadline(time.Now().Add(min(idlePoll, c.session.server.limits.StallTimeout)))
+		} else if !c.polling && c.mustPoll() {
+			c.setReadDeadline(time.Now().Add(c.pollTime()))
 		}
 		if c.interrupted.Load() { // It may have come before that deadline.
 			return 0, errPeerGone
@@ -50,6 +50,13 @@ func (c *connection) read() (n int, err error) {
 			return 0, err
 		}
 	}
+}
+
+// mustPoll says whether the connection has to wake up after pollTime, if no input comes.
+func (c *connection) mustPoll() bool { return c.parser.Pending() || c.holdsMemory }
+
+func (c *connection) pollTime() time.Duration {
+	return min(idlePoll, c.session.server.limits.StallTimeout)
 }
 
 // countRead reports whether a streak is to start.

@@ -1,8 +1,9 @@
 // Package protocol serves an engine to Redis clients.
 //
 // A connection parses all that has arrived, runs it, waits once for the log,
-// and sends the replies in one write. The loop is ffkv's own because redcon's
-// server has no limits and no RESP3, and allocates for each command.
+// and sends the replies in one write. Its own goroutine takes those steps or,
+// while its requests are small, a [loop.Loop]. All that is ffkv's own because
+// redcon's server has no limits and no RESP3, and allocates for each command.
 //
 // Each command is one entry of a table, in the file of its family. Dispatch,
 // COMMAND, the help of ffkv-cli and docs/commands.md all come from that.
@@ -23,6 +24,7 @@ import (
 
 	"github.com/ffkv/ffkv/engine"
 	"github.com/ffkv/ffkv/engine/memory"
+	"github.com/ffkv/ffkv/protocol/loop"
 	"github.com/ffkv/ffkv/protocol/password"
 )
 
@@ -48,6 +50,8 @@ type Options struct {
 	Access Access
 	// SlowTime is how long a command takes to get into the slow log.
 	SlowTime time.Duration
+	// LoopThreads is how many threads may serve small requests in a [loop.Loop]. It must be less than GOMAXPROCS.
+	LoopThreads int
 	// Metrics, if set, gets the server's.
 	Metrics prometheus.Registerer
 	// Version and Settings are what INFO and CONFIG GET say of the program.
@@ -69,6 +73,9 @@ type Server struct {
 
 	limits Limits
 	memory *memory.Gauge
+	loop   *loop.Loop
+	// readsDisk is for hybrid storage.
+	readsDisk bool
 
 	access    atomic.Pointer[Access]
 	passwords *password.Checker
@@ -101,12 +108,13 @@ func NewServer(e *engine.Engine, opts Options) *Server {
 	s := &Server{
 		engine: e, opts: opts, table: table, started: time.Now(), tasks: map[*task]bool{},
 		limits: opts.Limits.WithDefaults(), memory: e.Memory(), calls: make([]atomic.Int64, len(table.all)),
+		loop: loop.New(opts.LoopThreads), readsDisk: e.Options().Storage == engine.Hybrid,
 		passwords: password.NewChecker(), strangers: rate.Sometimes{First: 20, Interval: time.Second},
 	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.access.Store(&opts.Access)
-	files, kept := DescriptorLimit(), engineDescriptors
-	if e.Options().Storage == engine.Hybrid {
+	files, kept := DescriptorLimit(), engineDescriptors+loop.LaneDescriptors*opts.LoopThreads
+	if s.readsDisk {
 		kept += e.Options().MaxOpenTables
 	}
 	if files -= min(files/2, kept); s.limits.Connections > files {
@@ -167,4 +175,5 @@ func (s *Server) Shutdown() {
 	}
 	s.mu.Unlock()
 	s.running.Wait()
+	s.loop.Close()
 }

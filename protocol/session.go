@@ -45,6 +45,8 @@ type session struct {
 	spelling []byte // of a command's name
 	spelled  *command
 
+	heavy bool // the current read is large, or has a command that is not light
+
 	replyStart int   // in out
 	joined     bool  // the reply is that of a batch
 	unjoined   int   // commands that must go one by one, since their replies are long
@@ -68,8 +70,8 @@ func newSession(server *Server) *session {
 func (s *session) ended() bool { return s.quit || s.killed.Load() }
 
 // execute runs commands and writes their replies, and returns those that it
-// has left for after the next send.
-func (s *session) execute(commands []resp.Command) (rest []resp.Command) {
+// has left for after the next send. With onlyLight, it stops at one that is not.
+func (s *session) execute(commands []resp.Command, onlyLight bool) (rest []resp.Command) {
 	s.stopwatch.start(s.server.clock())
 	s.followAccess()
 	s.writeInvalidations()
@@ -79,8 +81,11 @@ func (s *session) execute(commands []resp.Command) (rest []resp.Command) {
 	}
 	for unfetched := len(commands); len(commands) > 0 && !s.ended() && len(s.out.Buf) < most && !s.db.ShouldWait(); {
 		if len(commands) <= unfetched {
-			s.prefetch(commands[:min(len(commands), engine.PrefetchKeys)])
+			s.prefetch(commands[:min(len(commands), engine.PrefetchKeys)], onlyLight)
 			unfetched = len(commands) - engine.PrefetchKeys
+		}
+		if s.heavy = s.heavy || !s.isLight(commands[0]); s.heavy && onlyLight {
+			break
 		}
 		s.replyStart = len(s.out.Buf)
 		commands = s.answer(commands)
@@ -93,14 +98,18 @@ func (s *session) execute(commands []resp.Command) (rest []resp.Command) {
 }
 
 // prefetch takes each command's first argument for a key, and its last for an item. A wrong guess does no harm.
-func (s *session) prefetch(commands []resp.Command) {
+func (s *session) prefetch(commands []resp.Command, onlyMemory bool) {
 	keys, items := make([][]byte, 0, engine.PrefetchKeys), make([][]byte, 0, engine.PrefetchKeys)
 	for _, c := range commands {
 		if len(c) > 1 && (len(keys) == 0 || !bytes.Equal(c[1], keys[len(keys)-1])) {
 			keys, items = append(keys, c[1]), append(items, c[len(c)-1])
 		}
 	}
-	s.db.Prefetch(keys, items)
+	if onlyMemory {
+		s.db.Warm(keys, items)
+	} else {
+		s.db.Prefetch(keys, items)
+	}
 }
 
 // answer replies to the first command, and to any that can join it.

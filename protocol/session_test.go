@@ -35,7 +35,7 @@ func split(lines ...string) (commands []resp.Command) {
 // say runs commands as one pipeline, and shows line ends in the replies as spaces.
 func (s *session) say(lines ...string) string {
 	s.out.Buf = nil
-	s.execute(split(lines...))
+	s.execute(split(lines...), false)
 	return strings.TrimSpace(strings.ReplaceAll(string(s.out.Buf), "\r\n", " "))
 }
 
@@ -185,7 +185,7 @@ func TestCommandsOnKeysThatExistDoNotAllocate(t *testing.T) {
 	)
 	allocations := testing.AllocsPerRun(100, func() {
 		s.out.Buf = s.out.Buf[:0]
-		if s.execute(commands); s.db.Wait() != nil {
+		if s.execute(commands, false); s.db.Wait() != nil {
 			t.Fatal("the log failed")
 		}
 	})

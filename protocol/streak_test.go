@@ -23,21 +23,27 @@ func (c countedConn) Read(space []byte) (int, error) {
 	return c.TCPConn.Read(space)
 }
 
-// inStreak returns the client's end of a socket that the server reads in a streak.
-func inStreak(t *testing.T, serve func(net.Conn)) *net.TCPConn {
+// socketPair returns a client's end and a server's.
+func socketPair(t *testing.T) (near, far *net.TCPConn) {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		t.Fatal(err)
 	}
-	conn, dialErr := net.DialTCP("tcp", nil, listener.Addr().(*net.TCPAddr))
-	far, err := listener.AcceptTCP()
+	near, dialErr := net.DialTCP("tcp", nil, listener.Addr().(*net.TCPAddr))
+	far, err = listener.AcceptTCP()
 	if err := errors.Join(dialErr, err, listener.Close()); err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(func() { _ = near.Close() })
+	_ = near.SetDeadline(time.Now().Add(time.Minute)) // Only a hang takes that long.
+	return near, far
+}
+
+// inStreak returns the client's end of a socket that the server reads in a streak.
+func inStreak(t *testing.T, serve func(net.Conn)) *net.TCPConn {
+	conn, far := socketPair(t)
 	var reads atomic.Int64
 	go serve(countedConn{far, &reads})
-	t.Cleanup(func() { _ = conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(time.Minute)) // Only a hang takes that long.
 	for sent := int64(0); sent < reads.Load()+2; sent++ {
 		_, _ = io.WriteString(conn, "PING\r\n")
 		if _, err := io.ReadFull(conn, make([]byte, len("+PONG\r\n"))); err != nil {
@@ -47,22 +53,41 @@ func inStreak(t *testing.T, serve func(net.Conn)) *net.TCPConn {
 	return conn
 }
 
+// stall holds up one operation, once it is armed.
+type stall struct {
+	armed         atomic.Bool
+	busy, resumed chan struct{}
+	resume        func()
+}
+
+func newStall() *stall {
+	s := &stall{busy: make(chan struct{}), resumed: make(chan struct{})}
+	s.resume = sync.OnceFunc(func() { close(s.resumed) })
+	return s
+}
+
+func (s *stall) pass() {
+	if s.armed.Swap(false) {
+		close(s.busy)
+		<-s.resumed
+	}
+}
+
+// catch returns once a request is being held up.
+func (s *stall) catch(t *testing.T, conn net.Conn, request string) {
+	t.Cleanup(s.resume)
+	s.armed.Store(true)
+	_, _ = io.WriteString(conn, request)
+	<-s.busy
+}
+
 // stalled returns a server, and a connection in a streak whose command waits until resume is called.
 func stalled(t *testing.T) (server *Server, conn *net.TCPConn, resume func()) {
-	var armed atomic.Bool
-	busy, resumed := make(chan struct{}), make(chan struct{})
-	server = newTestServer(t, slowLog(func() {
-		if armed.Swap(false) {
-			close(busy)
-			<-resumed
-		}
-	}))
-	conn, resume = inStreak(t, server.ServeConn), sync.OnceFunc(func() { close(resumed) })
-	t.Cleanup(resume)
-	armed.Store(true)
-	_, _ = io.WriteString(conn, "CF.ADD k a\r\n")
-	<-busy
-	return server, conn, resume
+	disk := newStall()
+	server = newTestServer(t, slowLog(disk.pass))
+	conn = inStreak(t, server.ServeConn)
+	disk.catch(t, conn, "CF.ADD k a\r\n")
+	return server, conn, disk.resume
 }
 
 func TestStreakSeesAnEndOfInputThatCameWithTheLastRequest(t *testing.T) {

@@ -64,6 +64,8 @@ const (
 	beforeLogin
 	// lengthy commands take as long as their value is large.
 	lengthy
+	// instant commands take next to no time, although they run alone. EXEC is judged by what has been queued.
+	instant
 	// immediate commands run at once, also between MULTI and EXEC.
 	immediate
 	noTransaction
@@ -80,9 +82,9 @@ type family struct {
 	title string
 	// group and category are what COMMAND calls it.
 	group, category string
-	// hasData is for those whose commands read or write keys.
-	hasData  bool
-	commands [][]command
+	// hasData is for those whose commands read or write keys, and inMemory for those whose values hybrid storage keeps there.
+	hasData, inMemory bool
+	commands          [][]command
 }
 
 // commandTable finds commands by name.
@@ -94,16 +96,16 @@ type commandTable struct {
 }
 
 var table = newTable([]family{
-	{"Bloom filters", "bf", "bloom", true, [][]command{bloomCommands}},
-	{"Cuckoo filters", "cf", "cuckoo", true, [][]command{cuckooCommands}},
-	{"Keys", "generic", "keyspace", true, [][]command{keyCommands, expiryCommands}},
-	{"Strings", "string", "string", true, [][]command{stringCommands, counterCommands}},
-	{"Hashes", "hash", "hash", true, [][]command{hashCommands}},
-	{"Sets", "set", "set", true, [][]command{setCommands}},
-	{"Transactions", "transactions", "transaction", false, [][]command{transactionCommands}},
-	{"Connections", "connection", "connection", false, [][]command{connectionCommands, clientCommands, trackingCommands}},
-	{"Backups and migrations", "server", "server", true, [][]command{transferCommands}},
-	{"Server", "server", "server", false, [][]command{serverCommands, infoCommands, introspectionCommands, slowlogCommands, aclCommands}},
+	{"Bloom filters", "bf", "bloom", true, true, [][]command{bloomCommands}},
+	{"Cuckoo filters", "cf", "cuckoo", true, true, [][]command{cuckooCommands}},
+	{"Keys", "generic", "keyspace", true, false, [][]command{keyCommands, expiryCommands}},
+	{"Strings", "string", "string", true, false, [][]command{stringCommands, counterCommands}},
+	{"Hashes", "hash", "hash", true, false, [][]command{hashCommands}},
+	{"Sets", "set", "set", true, false, [][]command{setCommands}},
+	{"Transactions", "transactions", "transaction", false, false, [][]command{transactionCommands}},
+	{"Connections", "connection", "connection", false, false, [][]command{connectionCommands, clientCommands, trackingCommands}},
+	{"Backups and migrations", "server", "server", true, false, [][]command{transferCommands}},
+	{"Server", "server", "server", false, false, [][]command{serverCommands, infoCommands, introspectionCommands, slowlogCommands, aclCommands}},
 })
 
 func newTable(families []family) *commandTable {

@@ -10,9 +10,9 @@ import (
 )
 
 var transactionCommands = []command{
-	{name: "MULTI", summary: "Queue the commands that follow", traits: immediate | needsServer, alone: multi},
-	{name: "EXEC", summary: "Run the queued commands as one, unless a watched key has changed", traits: immediate, alone: exec},
-	{name: "DISCARD", summary: "Drop the queued commands", traits: immediate, alone: discard},
+	{name: "MULTI", summary: "Queue the commands that follow", traits: immediate | needsServer | instant, alone: multi},
+	{name: "EXEC", summary: "Run the queued commands as one, unless a watched key has changed", traits: immediate | instant, alone: exec},
+	{name: "DISCARD", summary: "Drop the queued commands", traits: immediate | instant, alone: discard},
 	{
 		name: "WATCH", syntax: "key [key ...]", summary: "Make the next EXEC depend on keys not changing",
 		traits: immediate | needsServer, alone: watchKeys,
@@ -23,6 +23,7 @@ var transactionCommands = []command{
 // transaction is what has come since MULTI.
 type transaction struct {
 	open, spoiled bool
+	heavy         bool  // as a read would be that had all of it
 	user          *User // at MULTI
 	commands      []resp.Command
 	bytes         int
@@ -102,7 +103,7 @@ func (s *session) enqueue(c *command, request resp.Command, args [][]byte) error
 		}
 		t.commands, t.keys = append(t.commands, kept), c.keys.appendTo(t.keys, kept[len(kept)-len(args):])
 		t.bytes, t.access, t.allKeys = t.bytes+size, max(t.access, c.access()), t.allKeys || c.is(everyKey)
-		if c.addsData() {
+		if t.heavy = t.heavy || s.heavy || t.bytes > smallBytes; c.addsData() {
 			t.addedWords, t.addedBytes = t.addedWords+len(args), t.addedBytes+length
 		}
 		if c.source > 0 {

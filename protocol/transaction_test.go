@@ -117,7 +117,7 @@ func TestACrashKeepsAllOfATransactionOrNone(t *testing.T) {
 
 func TestQueuedCommandsOutliveTheirRequest(t *testing.T) {
 	s, commands := newTestSession(t, engine.Options{}), split("MULTI", "SET key value")
-	s.execute(commands)
+	s.execute(commands, false)
 	for _, arg := range commands[1] {
 		clear(arg)
 	}

@@ -122,10 +122,13 @@ func (l *Log) Backlog() uint64 {
 	return l.end.Load() - committed
 }
 
+// Committed reports whether every record up to pos is.
+func (l *Log) Committed(pos Position) bool { return l.committed.Load() >= uint64(pos) }
+
 // Wait blocks until every record up to pos is committed. The first waiter
 // writes for all who queue behind it, so one sync serves many connections.
 func (l *Log) Wait(pos Position) error {
-	if l.committed.Load() >= uint64(pos) {
+	if l.Committed(pos) {
 		return nil
 	}
 	l.arrive()
@@ -134,6 +137,14 @@ func (l *Log) Wait(pos Position) error {
 		defer l.crowd.count(l.crowd.waiting.Swap(0))
 		return l.flush(!l.opts.Deferred)
 	})
+}
+
+// Commit is Wait for a caller that has gathered a group itself. It does not hold the write back for others.
+func (l *Log) Commit(pos Position) error {
+	if l.Committed(pos) {
+		return nil
+	}
+	return l.takeTurn(pos, func() error { return l.flush(!l.opts.Deferred) })
 }
 
 // Sync makes every record so far durable, even if the log is Deferred.

@@ -9,7 +9,7 @@ const always = ^Position(0)
 func (l *Log) takeTurn(pos Position, work func() error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for l.committed.Load() < uint64(pos) {
+	for !l.Committed(pos) {
 		switch {
 		case l.err != nil:
 			return l.err

@@ -100,6 +100,7 @@ func (d *daemon) serveMetrics() error {
 func (d *daemon) serverOptions(db *engine.Engine, stop func()) protocol.Options {
 	opts := protocol.Options{
 		Logger: d.logger, Limits: d.Limits, Access: d.access, SlowTime: d.SlowTime, Version: version.String(), Settings: config.Settings(d.settings),
+		LoopThreads: loopThreads(),
 		OnShutdown: func() {
 			stop()
 			select {} // The connection ends with the process, when the directory is free for the next.

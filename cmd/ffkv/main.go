@@ -4,7 +4,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
@@ -16,10 +15,6 @@ import (
 
 const usage = "Usage: ffkv [OPTION...]\n\nServe Bloom and Cuckoo filters, and exact data beside them, to Redis clients.\n" +
 	"SIGHUP reloads the users and the certificates.\n\n"
-
-// spareThreads let connections go on while a sync, a checkpoint or a compaction has a thread.
-// Go would make them wait for it, even with a core idle.
-const spareThreads = 2
 
 func main() {
 	if len(os.Args) == 3 && os.Args[1] == completion.Request {
@@ -45,9 +40,7 @@ func main() {
 
 func run(o *options) {
 	private.Files()
-	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareThreads)
-	}
+	tuneThreads()
 	logger := hclog.New(&hclog.LoggerOptions{Name: "ffkv", Level: o.LogLevel, JSONFormat: o.LogJSON})
 	o.Engine.Logger = logger
 	o.Engine.OnFatal = func(err error) {

@@ -3,20 +3,31 @@ package socket
 
 import (
 	"errors"
-	"iter"
+	"io"
 	"net"
+	"sync"
 	"syscall"
+	"time"
 )
 
-// Conn is a connection that can read in a streak, and write without waiting.
-type Conn struct {
-	net.Conn
-	raw syscall.RawConn // nil if there is no descriptor to use
+// stream is a connection as Go's own poller serves it.
+type stream interface {
+	io.ReadWriteCloser
+	SetReadDeadline(time.Time) error
+	SetWriteDeadline(time.Time) error
+}
 
-	// These are for a streak. next reads into space.
-	next  func() (int, bool)
-	stop  func()
-	space []byte
+// Conn is a [net.Conn] that can also write without waiting, read in a streak, or join a [Poller].
+type Conn struct {
+	local, remote net.Addr
+	streak        streak
+
+	// mu guards the fields below, and keeps the descriptor open during a call that does not wait.
+	mu     sync.Mutex
+	stream stream          // nil while it has joined a poller
+	raw    syscall.RawConn // nil if there is no descriptor to use
+	joined membership
+	closed bool
 
 	// These are for WriteNow, so that it does not allocate.
 	writeOnce func(fd uintptr) bool
@@ -24,12 +35,10 @@ type Conn struct {
 	written   int
 }
 
-// New takes any connection. One that is not a socket gains nothing.
+// New takes any connection, which must be used through the result from then on. One that is not a socket gains nothing.
 func New(conn net.Conn) *Conn {
-	c := &Conn{Conn: conn}
-	if socket, ok := conn.(syscall.Conn); ok {
-		c.raw, _ = socket.SyscallConn() // It fails only for a connection that was never open.
-	}
+	c := &Conn{local: conn.LocalAddr(), remote: conn.RemoteAddr()}
+	c.use(conn)
 	c.writeOnce = func(fd uintptr) bool {
 		c.written, _ = send(fd, c.data)
 		return true
@@ -37,70 +46,81 @@ func New(conn net.Conn) *Conn {
 	return c
 }
 
+func (c *Conn) use(s stream) {
+	c.stream = s
+	if socket, ok := s.(syscall.Conn); ok {
+		c.raw, _ = socket.SyscallConn() // It fails only for a connection that was never open.
+	}
+}
+
+// ordinary is for a call that may wait.
+func (c *Conn) ordinary() stream {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.leave()
+}
+
 // WriteNow sends what the socket takes at once, and returns how much.
-// It leaves an error for an ordinary Write to find. Calls must not overlap.
+// It leaves an error for an ordinary Write to find, which it must not overlap.
 func (c *Conn) WriteNow(data []byte) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.raw == nil || len(data) == 0 {
 		return 0
 	}
-	c.data, c.written = data, 0
-	_ = c.raw.Write(c.writeOnce)
+	if c.data, c.written = data, 0; c.stream == nil {
+		c.writeOnce(uintptr(c.joined.fd))
+	} else {
+		_ = c.raw.Write(c.writeOnce)
+	}
 	c.data = nil
 	return max(c.written, 0)
 }
 
-// StartStreak makes a Read that follows a short one wait for more input at once. An ordinary
-// Read first asks the system, mostly in vain. The streak lasts until EndStreak, or a Read that fails.
-//
-// It misses an end of input that came together with the last bytes, so the caller must set a
-// read deadline, and read again after it. Close waits for a streak to end.
-func (c *Conn) StartStreak() {
-	if c.raw != nil && c.next == nil {
-		c.next, c.stop = iter.Pull(c.reads)
-	}
-}
-
-// EndStreak must not overlap a Read.
-func (c *Conn) EndStreak() {
-	if c.next != nil {
-		c.stop()
-		c.next, c.stop = nil, nil
-	}
-}
-
-// reads stays within one RawConn.Read, since each new one forgets that input has been signalled.
-func (c *Conn) reads(yield func(int) bool) {
-	_ = c.raw.Read(func(fd uintptr) (done bool) {
-		for {
-			n, err := receive(fd, c.space)
-			if n <= 0 {
-				return err != syscall.EAGAIN //nolint:errorlint // It is a bare Errno.
-			}
-			if short := n < len(c.space); !yield(n) {
-				return true
-			} else if short {
-				return false
-			}
-		}
-	})
-}
-
 func (c *Conn) Read(space []byte) (int, error) {
-	if c.next != nil && len(space) > 0 {
-		c.space = space
-		n, ok := c.next()
-		if c.space = nil; ok {
-			return n, nil
-		}
-		c.EndStreak() // The ordinary way will find out why.
+	if n := c.streak.read(space); n > 0 {
+		return n, nil
 	}
-	return c.Conn.Read(space)
+	return c.ordinary().Read(space)
+}
+
+func (c *Conn) Write(data []byte) (int, error) { return c.ordinary().Write(data) }
+
+// Close waits for a streak to end.
+func (c *Conn) Close() error {
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	return c.ordinary().Close()
 }
 
 // CloseWrite tells the other end that nothing more will come.
 func (c *Conn) CloseWrite() error {
-	if conn, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if conn, ok := c.leave().(interface{ CloseWrite() error }); ok {
 		return conn.CloseWrite()
 	}
-	return errors.ErrUnsupported
+	err := errors.ErrUnsupported
+	if c.raw != nil {
+		_ = c.raw.Control(func(fd uintptr) { err = endOutput(fd) }) // It fails only once the connection is closed.
+	}
+	return err
+}
+
+// LocalAddr is that of [net.Conn].
+func (c *Conn) LocalAddr() net.Addr { return c.local }
+
+// RemoteAddr is that of [net.Conn].
+func (c *Conn) RemoteAddr() net.Addr { return c.remote }
+
+// SetReadDeadline is that of [net.Conn].
+func (c *Conn) SetReadDeadline(t time.Time) error { return c.ordinary().SetReadDeadline(t) }
+
+// SetWriteDeadline is that of [net.Conn].
+func (c *Conn) SetWriteDeadline(t time.Time) error { return c.ordinary().SetWriteDeadline(t) }
+
+// SetDeadline is that of [net.Conn].
+func (c *Conn) SetDeadline(t time.Time) error {
+	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
 }
