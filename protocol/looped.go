@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// A read of heavyBytes or more gains nothing from the loop.
-	heavyBytes = 4 << 10
+	// A read of heavyBytes or more gains nothing from the loop, and one that takes heavyTime holds it up.
+	heavyBytes, heavyTime = 4 << 10, 500 * time.Microsecond
 	// A light read earns a connection one credit, and a heavy one costs heavyCost. It joins the loop at joinCredit, and
 	// leaves at leaveCredit. The gap keeps it from going to and fro, which takes as long as several requests.
 	heavyCost               = 8
@@ -85,7 +85,7 @@ func (c *connection) serveInLoop() (err error) {
 	if l.seat.Leave(); l.timer != nil {
 		l.timer.Stop()
 	}
-	*l = looped{credit: min(l.credit, joinCredit-1)}
+	*l = looped{credit: min(l.credit, 0)}
 	return err
 }
 
@@ -136,7 +136,7 @@ func (c *connection) Execute() (settled bool) {
 func (c *connection) Reply() bool {
 	c.reply(c.session.db.Commit())
 	b := &c.batch
-	if len(b.commands) > 0 || b.failure != nil || b.malformed != nil || !c.isCalm() || c.shouldTrim() || c.lacksTimer() {
+	if c.session.heavy || len(b.commands) > 0 || b.failure != nil || b.malformed != nil || !c.isCalm() || c.shouldTrim() || c.lacksTimer() {
 		return false
 	}
 	c.endRead()

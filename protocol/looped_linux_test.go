@@ -16,6 +16,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+	"golang.org/x/sys/unix"
 
 	"github.com/ffkv/ffkv/engine"
 	"github.com/ffkv/ffkv/protocol/loop"
@@ -189,6 +190,18 @@ func TestLoopSeesAnEndOfInputThatCameWithTheLastRequest(t *testing.T) {
 	}); got != ":1\r\n:1\r\n" {
 		t.Errorf("got %q", got)
 	}
+}
+
+func TestLoopReadsPastAnUrgentByte(t *testing.T) {
+	conn := inLoop(t, loopServer(t, engine.Options{}, 1))
+	raw, _ := conn.SyscallConn()
+	_ = raw.Control(func(fd uintptr) { // The replies show a failure.
+		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_CORK, 1)
+		_ = unix.Send(int(fd), []byte("PING\r\n!"), unix.MSG_OOB)
+		_ = unix.Send(int(fd), []byte("ECHO b\r\n"), 0)
+		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_CORK, 0)
+	})
+	ask(t, conn, "", "+PONG\r\n$1\r\nb\r\n")
 }
 
 func TestLoopSendsWhatTheSocketDoesNotTakeAtOnce(t *testing.T) {

@@ -45,7 +45,7 @@ type session struct {
 	spelling []byte // of a command's name
 	spelled  *command
 
-	heavy bool // the current read is large, or has a command that is not light
+	heavy bool // the current read is large or slow, or has a command that is not light
 
 	replyStart int   // in out
 	joined     bool  // the reply is that of a batch
@@ -94,6 +94,7 @@ func (s *session) execute(commands []resp.Command, onlyLight bool) (rest []resp.
 		s.writeInvalidations()
 	}
 	s.lap()
+	s.heavy = s.heavy || s.stopwatch.now-s.stopwatch.started >= heavyTime
 	return commands
 }
 

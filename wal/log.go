@@ -134,8 +134,7 @@ func (l *Log) Wait(pos Position) error {
 	l.arrive()
 	return l.takeTurn(pos, func() error {
 		l.gather()
-		defer l.crowd.count(l.crowd.waiting.Swap(0))
-		return l.flush(!l.opts.Deferred)
+		return l.commitGroup()
 	})
 }
 
@@ -144,7 +143,12 @@ func (l *Log) Commit(pos Position) error {
 	if l.Committed(pos) {
 		return nil
 	}
-	return l.takeTurn(pos, func() error { return l.flush(!l.opts.Deferred) })
+	return l.takeTurn(pos, l.commitGroup)
+}
+
+func (l *Log) commitGroup() error {
+	defer l.crowd.count(l.crowd.waiting.Swap(0))
+	return l.flush(!l.opts.Deferred)
 }
 
 // Sync makes every record so far durable, even if the log is Deferred.

@@ -20,7 +20,7 @@ type echo struct {
 	seat     *Seat
 	received []byte
 	// onReceive and onExecute are called in the loop.
-	onReceive, onExecute func()
+	onReceive, onExecute, onReply func()
 }
 
 func (e *echo) Lone() resp.Command  { return nil }
@@ -40,15 +40,25 @@ func (e *echo) Execute() bool {
 }
 
 func (e *echo) Reply() bool {
+	e.onReply()
+	e.answer()
+	return true
+}
+
+func (e *echo) answer() {
 	e.conn.WriteNow(e.received)
 	e.received = nil
-	return true
 }
 
 func join(t *testing.T, l *Loop, e *echo) *echo {
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err != nil {
 		t.Fatal(err)
+	}
+	for _, hook := range []*func(){&e.onReceive, &e.onExecute, &e.onReply} {
+		if *hook == nil {
+			*hook = func() {}
+		}
 	}
 	var ends [2]net.Conn
 	for i, fd := range fds {
@@ -66,7 +76,7 @@ func join(t *testing.T, l *Loop, e *echo) *echo {
 	serving.Go(func() {
 		for !e.seat.Left() {
 			e.seat.Wait()
-			e.Reply()
+			e.answer()
 		}
 		e.seat.Leave()
 		_ = e.conn.Close()
@@ -77,8 +87,6 @@ func join(t *testing.T, l *Loop, e *echo) *echo {
 	})
 	return e
 }
-
-func plainEcho() *echo { return &echo{onReceive: func() {}, onExecute: func() {}} }
 
 func (e *echo) send(text string) { _, _ = io.WriteString(e.near, text) } // expect shows a failure.
 
@@ -98,7 +106,7 @@ func newLoop(t *testing.T, threads int) *Loop {
 
 func TestInputThatOutlastsAReadIsServedInEveryLane(t *testing.T) {
 	l := newLoop(t, 3)
-	clients := []*echo{join(t, l, plainEcho()), join(t, l, plainEcho()), join(t, l, plainEcho())}
+	clients := []*echo{join(t, l, new(echo)), join(t, l, new(echo)), join(t, l, new(echo))}
 	for _, lanes := range []int{1, 5, 2, 1, 3} {
 		if got := l.activate(lanes); got != min(lanes, 3) {
 			t.Fatalf("got %d lanes for %d", got, lanes)
@@ -113,12 +121,12 @@ func TestInputThatOutlastsAReadIsServedInEveryLane(t *testing.T) {
 func TestStuckConnectionHoldsUpNeitherItsRoundNorItsLane(t *testing.T) {
 	l, resumed := newLoop(t, 1), make(chan struct{})
 	defer close(resumed)
-	stuck, next := join(t, l, &echo{onReceive: func() {}, onExecute: func() { <-resumed }}), join(t, l, plainEcho())
+	stuck, next := join(t, l, &echo{onExecute: func() { <-resumed }}), join(t, l, new(echo))
 	for stuck.seat.state.Load() != free || next.seat.state.Load() != free {
 		time.Sleep(time.Millisecond)
 	}
 	// Two requests arrive while a third is served, so that they share the next round.
-	first := join(t, l, &echo{onExecute: func() {}, onReceive: sync.OnceFunc(func() {
+	first := join(t, l, &echo{onReceive: sync.OnceFunc(func() {
 		stuck.send("a")
 		next.send("b")
 	})})
@@ -131,6 +139,19 @@ func TestStuckConnectionHoldsUpNeitherItsRoundNorItsLane(t *testing.T) {
 	}
 }
 
+func TestNoOtherRoundWaitsForALogThatHangs(t *testing.T) {
+	l, hanging, resumed := newLoop(t, 1), make(chan struct{}), make(chan struct{})
+	defer close(resumed)
+	join(t, l, &echo{onReply: func() {
+		close(hanging)
+		<-resumed
+	}}).send("a")
+	<-hanging
+	next := join(t, l, &echo{onReply: func() { t.Error("a round has waited") }})
+	next.send("b")
+	next.expect(t, "b")
+}
+
 func TestClosedLoopLeavesNoDescriptor(t *testing.T) {
 	count := func() int {
 		entries, _ := os.ReadDir("/proc/self/fd")
@@ -139,7 +160,7 @@ func TestClosedLoopLeavesNoDescriptor(t *testing.T) {
 	use := func(t *testing.T) {
 		l := newLoop(t, 2)
 		l.activate(2)
-		e := join(t, l, plainEcho())
+		e := join(t, l, new(echo))
 		e.send("a")
 		e.expect(t, "a")
 	}

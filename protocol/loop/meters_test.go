@@ -37,16 +37,19 @@ func TestLanesFollowTheLoad(t *testing.T) {
 
 func TestOnlyASlowLogIsLeftToGoroutinesAndOnlyWhileItIsSlow(t *testing.T) {
 	var m waitMeter
-	if m.note(time.Second, 0); !m.areBrief(0) {
+	if m.noteRound(time.Second, 0); !m.areBrief(0) {
 		t.Error("one long wait was enough")
 	}
 	for range 10 {
-		m.note(2*time.Millisecond, 0)
+		m.noteRound(2*briefWait, 0)
 	}
-	if m.areBrief(retryTime-1) || !m.areBrief(retryTime) {
-		t.Error("a slow log was not left for retryTime")
+	if m.noteGoroutine(hopefulWait); m.areBrief(time.Hour) {
+		t.Error("rounds try again, although the log is still slow")
 	}
-	if m.note(briefWait/5, retryTime); !m.areBrief(retryTime) {
+	if m.noteGoroutine(briefWait); m.areBrief(retryTime-1) || !m.areBrief(retryTime) {
+		t.Error("rounds do not try again after retryTime")
+	}
+	if m.noteRound(briefWait/5, retryTime); !m.areBrief(retryTime) {
 		t.Error("a brief wait did not end that")
 	}
 }

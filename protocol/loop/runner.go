@@ -21,10 +21,10 @@ type runner struct {
 	taken  []*Seat
 	lone   [socket.MaxEvents]resp.Command
 	// pending has the seats of a round that wait for their next step. Whoever swaps one out holds it.
-	pending    [socket.MaxEvents]atomic.Pointer[Seat]
-	watchdog   watchdog
-	relieved   atomic.Bool
-	handedBack bool // in this round
+	pending            [socket.MaxEvents]atomic.Pointer[Seat]
+	watchdog           watchdog
+	relieved, settling atomic.Bool
+	handedBack         bool // in this round
 
 	brisk bool // The last input came soon.
 }
@@ -113,15 +113,18 @@ func (r *runner) receive() []atomic.Pointer[Seat] {
 func (r *runner) settle(pending []atomic.Pointer[Seat]) (waited time.Duration) {
 	started := r.loop.clock()
 	brief := r.loop.waits.areBrief(started)
+	r.settling.Store(true)
+	defer r.settling.Store(false)
 	for i := range pending {
 		switch s := pending[i].Swap(nil); {
 		case s == nil:
 		case !brief:
+			s.waitingSince = started
 			r.handBack(s)
 		default:
 			if r.reply(s); waited == 0 {
 				waited = r.loop.clock() - started
-				r.loop.waits.note(waited, started+waited)
+				r.loop.waits.noteRound(waited, started+waited)
 			}
 		}
 	}
@@ -149,6 +152,9 @@ func (r *runner) relieve() {
 		}
 	}
 	if !r.relieved.Swap(true) {
+		if r.settling.Load() {
+			r.loop.waits.giveUp(r.loop.clock())
+		}
 		r.loop.startRunner(r.lane)
 	}
 }

@@ -2,6 +2,7 @@ package loop
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/ffkv/ffkv/protocol/socket"
 )
@@ -22,9 +23,11 @@ type Seat struct {
 	lane   *socket.Poller
 	client Client
 	state  atomic.Int32
-	ended  atomic.Bool   // The input is to end, and no event will say so again.
+	ended  atomic.Bool   // as in an event, which will not come again
 	left   atomic.Bool   // The socket has.
 	back   chan struct{} // passes the seat to the connection's goroutine
+	// waitingSince is when it was handed back to wait for the log, or 0.
+	waitingSince time.Duration
 }
 
 // take tells the holder that there is news, if it cannot have the seat.
@@ -65,6 +68,10 @@ func (s *Seat) Read(space []byte) (n int, ok bool) {
 
 // Wait lets the loop serve the connection, until it is handed back.
 func (s *Seat) Wait() {
+	if s.waitingSince > 0 {
+		s.loop.waits.noteGoroutine(s.loop.clock() - s.waitingSince)
+	}
+	s.waitingSince = 0
 	s.release()
 	<-s.back
 }

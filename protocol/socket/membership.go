@@ -8,7 +8,7 @@ import (
 // Event says that input has come for the connection that joined with an ID.
 type Event struct {
 	ID int32
-	// Ended is for input that ends, perhaps after more bytes.
+	// Ended is for input that has an end, an error or an urgent byte. A read stops there, and no other event may follow.
 	Ended bool
 }
 

@@ -75,7 +75,7 @@ func (p *Poller) add(original uintptr, id int32) int {
 }
 
 func (p *Poller) watch(fd int, id int32) error {
-	return unix.EpollCtl(p.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLRDHUP | unix.EPOLLET, Fd: id})
+	return unix.EpollCtl(p.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLPRI | unix.EPOLLRDHUP | unix.EPOLLET, Fd: id})
 }
 
 func (p *Poller) remove(fd int) {
