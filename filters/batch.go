@@ -39,6 +39,7 @@ type Batch struct {
 	offsets [2 * chunkSize]uint64
 	spots   [chunkSize]spot
 	spotsIn *table
+	roots   *roots // made at the first search of a filter that has grown
 }
 
 // Refusal says why the last operation refused items, or is nil.

@@ -49,11 +49,13 @@ func BenchmarkFill(b *testing.B) {
 			pass(b, "ns/lookup", func() { f.Exists(batch, items) })
 		}
 	})
-	b.Run("Cuckoo", func(b *testing.B) {
-		for b.Loop() {
-			f := newCuckoo(b, cuckooParams(capacity, 2, 2), NoLimit)
-			pass(b, "ns/add", func() { f.Add(batch, items, NoLimit) })
-			pass(b, "ns/lookup", func() { f.Exists(batch, items) })
-		}
-	})
+	for _, growth := range []int64{1, 1000} {
+		b.Run(fmt.Sprint("Cuckoo/growth=", growth), func(b *testing.B) {
+			for b.Loop() {
+				f := newCuckoo(b, cuckooParams(capacity/growth, 2, 2), NoLimit)
+				pass(b, "ns/add", func() { f.Add(batch, items, NoLimit) })
+				pass(b, "ns/lookup", func() { f.Exists(batch, items) })
+			}
+		})
+	}
 }

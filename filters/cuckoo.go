@@ -103,8 +103,10 @@ func (p CuckooParams) outline(limit uint64) (*Cuckoo, error) {
 // Exists implements [Filter].
 func (f *Cuckoo) Exists(b *Batch, items [][]byte) []Outcome {
 	return b.lookUp(items, f.seed, func(chunk itemSet) itemSet {
-		for i := len(f.tables) - 1; i >= 0 && chunk != 0; i-- {
-			chunk &^= f.tables[i].present(b, chunk)
+		s := search{Batch: b, n: bits.Len64(uint64(chunk))}
+		chunk &^= f.newest().present(b, chunk)
+		for i := len(f.tables) - 2; i >= 0 && chunk != 0; i-- {
+			chunk &^= s.in(f.tables[i], chunk)
 		}
 		return chunk
 	})
@@ -117,7 +119,7 @@ func (f *Cuckoo) Count(b *Batch, items [][]byte) []uint64 {
 	for done := 0; done < len(items); done += chunkSize {
 		for i := range f.prefetchChunk(b, items[done:]) {
 			for _, t := range f.tables {
-				counts[done+i] += t.count(f.spotIn(t, b, i))
+				counts[done+i] += t.count(t.spotOf(b, i))
 			}
 		}
 	}
@@ -133,7 +135,7 @@ func (f *Cuckoo) Delete(b *Batch, items [][]byte) []Outcome {
 			// Newest first: whoever owns a match there also matches this item's
 			// own copy in an older table, but not the other way round.
 			for n := len(f.tables) - 1; n >= 0; n-- {
-				if t := f.tables[n]; t.remove(b, f.spotIn(t, b, i)) {
+				if t := f.tables[n]; t.remove(b, t.spotOf(b, i)) {
 					out[done+i] = Yes
 					f.deleted++
 					break
@@ -147,7 +149,7 @@ func (f *Cuckoo) Delete(b *Batch, items [][]byte) []Outcome {
 	return out
 }
 
-// prefetchChunk readies the first chunk of items for spotIn and returns its length.
+// prefetchChunk readies the first chunk of items for spotOf and returns its length.
 func (f *Cuckoo) prefetchChunk(b *Batch, items [][]byte) int {
 	n := len(b.hashChunk(items, f.seed))
 	prefetchTables(b, f.tables, n)
@@ -157,13 +159,13 @@ func (f *Cuckoo) prefetchChunk(b *Batch, items [][]byte) int {
 func prefetchTables(b *Batch, tables []*table, n int) {
 	for _, t := range tables {
 		t.prefetch(b, firstItems(n))
-		t.prefetchRepeats(b, n)
+		t.prefetchRepeats(b, firstItems(n))
 	}
 }
 
-// spotIn locates item i of the chunk. The spots in the table that was
+// spotOf locates item i of the chunk. The spots in the table that was
 // prefetched last are still at hand.
-func (f *Cuckoo) spotIn(t *table, b *Batch, i int) spot {
+func (t *table) spotOf(b *Batch, i int) spot {
 	if t == b.spotsIn {
 		return b.spots[i]
 	}

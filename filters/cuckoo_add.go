@@ -46,9 +46,11 @@ func (f *Cuckoo) add(b *Batch, items [][]byte, ifAbsent bool, limit uint64) []Ou
 // searchFullTables counts the oldest tables that take no more entries, and returns those
 // of the chunk's n items that they may hold. No add of the chunk changes that.
 func (f *Cuckoo) searchFullTables(b *Batch, n int) (full int, held itemSet) {
-	for ; full < len(f.tables)-1 && f.tables[full].room() == 0; full++ {
-		held |= f.tables[full].present(b, firstItems(n))
-		f.tables[full].prefetchRepeats(b, n)
+	for s := (search{Batch: b, n: n}); full < len(f.tables)-1 && f.tables[full].room() == 0; full++ {
+		if found := s.in(f.tables[full], firstItems(n)); found != 0 {
+			f.tables[full].prefetchRepeats(b, found)
+			held |= found
+		}
 	}
 	return full, held
 }
@@ -59,7 +61,7 @@ func (f *Cuckoo) searchFullTables(b *Batch, n int) (full int, held itemSet) {
 func (f *Cuckoo) chooseTable(b *Batch, tables []*table, i int) (chosen *table, at site, present bool) {
 	for n := len(tables) - 1; n >= 0; n-- {
 		t := tables[n]
-		s, held := t.survey(f.spotIn(t, b, i))
+		s, held := t.survey(t.spotOf(b, i))
 		if held {
 			return t, s, true
 		}
@@ -92,7 +94,7 @@ func (f *Cuckoo) place(b *Batch, t *table, s site, limit uint64) bool {
 func (f *Cuckoo) addElsewhere(b *Batch, tried *table, i int, limit uint64) error {
 	for {
 		if t := f.newest(); t != tried {
-			if s, _ := t.survey(f.spotIn(t, b, i)); f.place(b, t, s, limit) {
+			if s, _ := t.survey(t.spotOf(b, i)); f.place(b, t, s, limit) {
 				return nil
 			}
 		}

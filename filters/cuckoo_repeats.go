@@ -30,20 +30,22 @@ func (f *Cuckoo) addToOverflow(b *Batch, t *table, e overflowEntry, n, limit uin
 	return nil
 }
 
-// prefetchRepeats loads where the repeats of the chunk's n items would be, if t
-// has many. Their spots are in b.spots.
-func (t *table) prefetchRepeats(b *Batch, n int) {
+// prefetchRepeats loads where the repeats of some of the chunk's items would be, if t has many.
+func (t *table) prefetchRepeats(b *Batch, items itemSet) {
 	if o := &t.overflow; o.cells.size() >= cachedBytes {
-		for i, s := range b.spots[:n] {
-			b.offsets[i] = o.home(keyOf(s)) * overflowEntrySize
+		offsets := b.offsets[:0]
+		for rest := items; rest != 0; rest = rest.rest() {
+			offsets = append(offsets, o.home(keyOf(t.spotOf(b, rest.first())))*overflowEntrySize)
 		}
-		prefetch(o.cells.data, b.offsets[:n])
+		prefetch(o.cells.data, offsets)
 	}
 	if t.counters.nibbles.size() >= cachedBytes {
-		for i, s := range b.spots[:n] {
-			b.offsets[2*i], b.offsets[2*i+1] = s.bucket*t.bucketSize/2, s.other*t.bucketSize/2
+		offsets := b.offsets[:0]
+		for rest := items; rest != 0; rest = rest.rest() {
+			s := t.spotOf(b, rest.first())
+			offsets = append(offsets, s.bucket*t.bucketSize/2, s.other*t.bucketSize/2)
 		}
-		prefetch(t.counters.nibbles.data, b.offsets[:2*n])
+		prefetch(t.counters.nibbles.data, offsets)
 	}
 }
 

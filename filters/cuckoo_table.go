@@ -95,18 +95,37 @@ func (t *table) entries() uint64 { return t.filled + t.overflow.stashed }
 // room is how many more entries the table takes within its capacity.
 func (t *table) room() uint64 { return t.capacity - min(t.capacity, t.entries()) }
 
-func (t *table) locate(hash uint64) spot {
-	x := remix(hash, 0)
-	fingerprint := (1 + scale(x, t.coreMask)) | x<<(t.coreWidth%64)&t.widthMask
-	bucket := scale(hash, t.baseBuckets) + t.baseBuckets*(hash&t.shiftMask)
-	return spot{bucket, t.alternate(bucket, fingerprint), fingerprint}
+// ladder is a number that nests: modulo the buckets of one table, it is the same in every later one.
+type ladder struct{ base, steps uint64 }
+
+func (t *table) climb(l ladder) uint64 { return l.base + t.baseBuckets*(l.steps&t.shiftMask) }
+
+func (t *table) offsetOf(core uint64) ladder {
+	x := remix(core, 1)
+	return ladder{scale(x, t.baseBuckets) | 1, x}
 }
 
-// alternate maps either of a fingerprint's buckets to the other. They add up
-// to an odd offset modulo an even count, so one is even and one is odd.
+func (t *table) coreOf(hash uint64) (core, extension uint64) {
+	x := remix(hash, 0)
+	return 1 + scale(x, t.coreMask), x << (t.coreWidth % 64)
+}
+
+func (t *table) bucketOf(hash uint64) ladder { return ladder{scale(hash, t.baseBuckets), hash} }
+
+func (t *table) locate(hash uint64) spot {
+	core, extension := t.coreOf(hash)
+	bucket := t.climb(t.bucketOf(hash))
+	return spot{bucket, t.mirror(bucket, t.offsetOf(core)), core | extension&t.widthMask}
+}
+
+// alternate maps either of a fingerprint's buckets to the other.
 func (t *table) alternate(bucket, fingerprint uint64) uint64 {
-	x := remix(fingerprint&t.coreMask, 1)
-	other := (scale(x, t.baseBuckets) | 1) + t.baseBuckets*(x&t.shiftMask) - bucket
+	return t.mirror(bucket, t.offsetOf(fingerprint&t.coreMask))
+}
+
+// mirror makes two buckets add up to an odd offset modulo an even count, so one is even and one is odd.
+func (t *table) mirror(bucket uint64, offset ladder) uint64 {
+	other := t.climb(offset) - bucket
 	return other + t.buckets&uint64(int64(other)>>63)
 }
 
@@ -164,19 +183,20 @@ func (t *table) survey(s spot) (_ site, held bool) {
 		equal |= t.equalLanes(word, s.fingerprint) | t.equalLanes(other, s.fingerprint)
 		// Lanes fill from the bottom, so the larger mask is the emptier word.
 		// Filling that one puts off the day when both buckets are full.
-		word, other = t.equalLanes(word, 0), t.equalLanes(other, 0)
-		if word > free {
-			free, start = word, first
-		}
-		if other > free {
-			free, start = other, second
-		}
+		free, start = larger(free, start, t.equalLanes(word, 0), first)
+		free, start = larger(free, start, t.equalLanes(other, 0), second)
 	}
 	vacancy := start + t.firstLane(free)
 	if free == 0 {
 		vacancy = noSlot
 	}
 	return site{s, vacancy}, equal != 0 || t.overflow.stashed > 0 && t.overflow.get(s).copies > 0
+}
+
+// larger returns the larger mask with its slot, or else the first. A branch would be mispredicted half the time.
+func larger(mask, slot, otherMask, otherSlot uint64) (_, _ uint64) {
+	swap := uint64(int64(mask-otherMask) >> 63)
+	return mask ^ (mask^otherMask)&swap, slot ^ (slot^otherSlot)&swap
 }
 
 func (t *table) firstLane(lanes uint64) uint64 {
