@@ -10,6 +10,9 @@ import (
 // PageSize is the unit in which arrays track changes and are set aside for views.
 const PageSize = 4096
 
+// Once an array has had writes to as many pages as one part in populateShare of its huge pages, it will soon need them all.
+const hugePageSize, populateShare = 2 << 20, 4
+
 var heldBytes, mappedBytes atomic.Int64
 
 // HeldBytes is the size of the process's filter arrays, and of the pages that
@@ -28,7 +31,8 @@ type array struct {
 }
 
 type pageTable struct {
-	// The filter's writer owns these three.
+	// The filter's writer owns these four.
+	touches  int    // calls of makeWritable
 	writable bitmap // changed, and set aside for every open view
 	changed  bitmap // since the last FreezeChanges
 	taken    bitmap // what that call took from changed
@@ -39,6 +43,8 @@ type pageTable struct {
 	data     []byte
 	views    []*frozenArray
 	released bool
+	// mapping keeps data from being freed.
+	mapping sync.Mutex
 }
 
 func newArray(size uint64) (array, error) {
@@ -79,6 +85,18 @@ func (p *pageTable) makeWritable(offset uint64) {
 	p.mu.Unlock()
 	p.writable.set(page)
 	p.changed.set(page)
+	if p.touches++; p.touches == len(p.data)/hugePageSize/populateShare && p.touches > 1 {
+		go p.populate(len(p.data))
+	}
+}
+
+// populate takes the first touch of each huge page, which can take milliseconds, off the writer and its lock.
+func (p *pageTable) populate(size int) {
+	for offset, ok := 0, true; offset < size && ok; offset += hugePageSize {
+		p.mapping.Lock()
+		ok = p.data != nil && populate(p.data[offset:])
+		p.mapping.Unlock()
+	}
 }
 
 func (a *array) release() {
@@ -112,6 +130,8 @@ func (p *pageTable) detach(view *frozenArray) {
 
 func (p *pageTable) freeIfUnused() {
 	if p.released && len(p.views) == 0 {
+		p.mapping.Lock()
+		defer p.mapping.Unlock()
 		heldBytes.Add(-int64(len(p.data)))
 		free(p.data)
 		p.data = nil

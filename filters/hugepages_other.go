@@ -1,5 +1,7 @@
-//go:build unix && !linux
+//go:build !linux
 
 package filters
 
 func adviseHugePages([]byte) {}
+
+func populate([]byte) bool { return false }
