@@ -129,15 +129,9 @@ func (s *Session) sweep() (err error) {
 
 // sweepOnce works off at most so many timers of each shard, and reports whether more are due.
 func (s *Session) sweepOnce(most int) (more bool, err error) {
-	e, now := s.tx.engine, Never
-	for i := 0; i < shardCount && err == nil; i++ {
-		due := Time(e.due[i].Load())
-		if due != endOfTime && now == Never {
-			now = timeOf(e.opts.Clock())
-		}
-		if due > now {
-			continue
-		}
+	e := s.tx.engine
+	now := int64(timeOf(e.opts.Clock()))
+	for i := e.nextDue(0, now); i < shardCount && err == nil; i = e.nextDue(i+1, now) {
 		err = s.runShards(Freeze, i, i+1, func(tx *Tx) error {
 			if shard := tx.shard(i); tx.isDue(shard) && tx.expireDue(shard, most) {
 				more = more || tx.isDue(shard)
@@ -146,6 +140,13 @@ func (s *Session) sweepOnce(most int) (more bool, err error) {
 		})
 	}
 	return more, err
+}
+
+// nextDue is the first shard from one on that may have a key that has expired, or shardCount.
+func (e *Engine) nextDue(shard int, now int64) int {
+	for ; uint(shard) < shardCount && e.due[shard].Load() > now; shard++ {
+	}
+	return shard
 }
 
 func (e *Engine) sweepInBackground(s *Session) {

@@ -30,3 +30,9 @@ func (o *occupancy) next(shard int) int {
 	}
 	return shardCount
 }
+
+func (o *occupancy) all(yield func(shard int) bool) {
+	for shard := o.next(0); shard < shardCount && yield(shard); {
+		shard = o.next(shard + 1)
+	}
+}

@@ -24,6 +24,10 @@ func (s *Session) Scan(cursor uint64, count int, visit keyVisitor) (next uint64,
 // scan goes by hashes. It passes over the keys that are only in the store, unless asked.
 func (s *Session) scan(from uint64, count int, visit keyVisitor, withStored bool) (next uint64, err error) {
 	var stored storedNames
+	if tx := &s.tx; !s.running {
+		tx.timed, tx.timeHeld = false, !withStored
+		defer func() { tx.timeHeld = false }()
+	}
 	for more := count > 0; more && err == nil; {
 		if withStored && !stored.covers(from) {
 			if err = stored.read(&s.tx, from, count); err != nil {
@@ -125,6 +129,11 @@ func (tx *Tx) Keys(visit keyVisitor) {
 // Keys is [Tx.Keys] with no key locked while it reads the disk.
 func (s *Session) Keys(visit keyVisitor) (err error) {
 	e := s.tx.engine
+	if e.tier == nil && !s.running {
+		if done, err := s.keysOfOccupied(visit); done || err != nil {
+			return err
+		}
+	}
 	if e.tier == nil || s.running {
 		return s.RunAll(Read, func(tx *Tx) error {
 			tx.Keys(visit)
@@ -154,16 +163,43 @@ func (s *Session) Keys(visit keyVisitor) (err error) {
 	return err
 }
 
+// keysOfOccupied locks only the shards that may have keys. It visits none if another has got one meanwhile.
+func (s *Session) keysOfOccupied(visit keyVisitor) (done bool, err error) {
+	tx := &s.tx
+	tx.hold(0) // A Run with no shard would not notice that the engine is closed.
+	for i := range tx.engine.occupied[tx.db].all {
+		tx.hold(i)
+	}
+	err = s.runHeld(Read, nil, func(tx *Tx) error {
+		left := tx.census(tx.db).Keys
+		for _, i := range tx.held {
+			if space := tx.shard(i).spaces[tx.db]; space != nil {
+				left -= int64(space.keys.Len())
+			}
+		}
+		if done = left == 0; done {
+			for _, i := range tx.held {
+				tx.page(i, 0, 0, math.MaxInt, visit)
+			}
+		}
+		return nil
+	})
+	s.seeAll() // What has emptied the others may not be durable yet.
+	return done, err
+}
+
 // RandomKey returns a key of the database, if it has any. Not all are equally
 // likely. Within a Run, it needs [Session.RunAll].
 func (s *Session) RandomKey() (name []byte, found bool, err error) {
 	const among, tries = 8, 4
-	var names [][]byte
+	names := make([][]byte, 0, among)
 	keep := func(name []byte, _ Kind) { names = append(names, name) }
 	// A key that keeps moving can slip past a scan.
 	for try := 0; try < tries && len(names) == 0 && err == nil; try++ {
-		if census, err := s.Census(); census[s.tx.db].Keys == 0 || err != nil {
-			return nil, false, err
+		if try > 0 || s.tx.engine.tier != nil { // Looking is cheaper than counting, unless that reads the disk.
+			if census, err := s.Census(); census[s.tx.db].Keys == 0 || err != nil {
+				return nil, false, err
+			}
 		}
 		// It goes on to the end, and then once from the start, until it has enough.
 		from := rand.Uint64() >> cursorShift << cursorShift

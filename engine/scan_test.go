@@ -2,7 +2,10 @@ package engine
 
 import (
 	"errors"
+	"fmt"
 	"maps"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -166,4 +169,44 @@ func TestScanWaitsForATransactionThatHasEmptiedAShardForAMoment(t *testing.T) {
 		}
 		noError(t, tx.Set(key, nil, Never))
 	})
+}
+
+func TestKeysShowsAKeyThatKeepsMovingOnce(t *testing.T) {
+	db, name := openWith(t, Options{}), func(i int) []byte { return fmt.Append(nil, i) }
+	db.write(name(0), func(tx *Tx) error { return tx.Set(name(0), nil, Never) })
+	var moving sync.WaitGroup
+	var done atomic.Bool
+	moving.Go(func() {
+		defer done.Store(true)
+		for i, s := 0, db.NewSession(); i < 20_000; i++ {
+			_ = s.Run(Write, [][]byte{name(i), name(i + 1)}, func(tx *Tx) error {
+				_, err := tx.Rename(name(i), name(i+1), true)
+				return err
+			})
+		}
+	})
+	for s, keys := db.NewSession(), 1; !done.Load() && keys == 1; {
+		keys = 0
+		if err := s.Keys(func([]byte, Kind) { keys++ }); keys != 1 || err != nil {
+			t.Errorf("got %d keys, and %v", keys, err)
+		}
+	}
+	moving.Wait()
+}
+
+func TestKeysWaitsForWhatEmptiedAShardThatItSkips(t *testing.T) {
+	fs := vfs.NewCrashableMem()
+	db, key := openOn(t, fs), keyFor(bloom, "")
+	for shardIndex(db.seed.hash(key)) == 0 { // It always locks that one.
+		key = append(key, '+')
+	}
+	db.write(key, func(tx *Tx) error { return tx.Set(key, nil, Never) })
+	noError(t, db.NewSession().runOn(Write, key, func(tx *Tx) error { tx.Delete(key); return nil }))
+	first, second := db.NewSession(), db.NewSession()
+	for _, s := range []*Session{first, second} {
+		noError(t, s.Keys(func([]byte, Kind) { t.Error("it is still there") }))
+	}
+	if noError(t, second.Wait()); afterPowerLoss(t, fs).Len() != 0 {
+		t.Error("the key is back")
+	}
 }

@@ -22,8 +22,9 @@ type Tx struct {
 	keys      [][]byte                // that are declared, or nil for all that the shards have
 	excursion
 
-	instant filters.Instant
-	timed   bool // instant has been read under these locks
+	instant  filters.Instant
+	timed    bool // instant has been read under these locks, or while timeHeld
+	timeHeld bool // several Runs make one operation, for which time stands still
 
 	admission
 	recount         recount
@@ -55,7 +56,7 @@ func (tx *Tx) hold(shard int) {
 func (tx *Tx) isHeld(shard int) bool { return tx.holds[uint(shard)/64]>>(uint(shard)%64)&1 != 0 }
 
 func (tx *Tx) lock(exclusive bool) {
-	tx.exclusive, tx.timed = exclusive, false
+	tx.exclusive, tx.timed = exclusive, tx.timed && tx.timeHeld
 	tx.relock()
 }
 

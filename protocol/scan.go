@@ -30,15 +30,27 @@ type scan struct {
 	refusal error
 }
 
+// startScan reuses the session's list. The caller calls end.
+func (s *session) startScan(pattern []byte) *scan {
+	s.scan = scan{session: s, count: usualCount, pattern: pattern, found: s.scan.found}
+	return &s.scan
+}
+
+// end lets go of what the scan has seen.
+func (c *scan) end() {
+	found := c.found
+	if clear(found); resp.WordBytes*cap(found) > smallBytes/8 {
+		found = nil
+	}
+	*c = scan{found: found[:0]}
+}
+
 // keep asks for the memory of a long list. It takes more than the reply for short names.
 func (c *scan) keep(text []byte) {
 	if size := resp.WordBytes * cap(c.found); len(c.found) == cap(c.found) && size > smallBytes && c.refusal == nil {
 		if c.refusal = c.session.reserve(size); c.refusal == nil {
 			c.found = slices.Grow(c.found, len(c.found))
 		}
-	}
-	if c.found == nil {
-		c.found = make([][]byte, 0, 2*usualCount)
 	}
 	if c.refusal == nil {
 		c.found = append(c.found, text)
@@ -51,8 +63,8 @@ func (s *session) parseScan(args [][]byte, ownOption string) (*scan, error) {
 	if err != nil {
 		return nil, errors.New("invalid cursor")
 	}
-	a, c := arguments{rest: args[1:]}, &scan{session: s, cursor: cursor, count: usualCount, pattern: anything}
-	for a.more() {
+	a, c := arguments{rest: args[1:]}, s.startScan(anything)
+	for c.cursor = cursor; a.more(); {
 		switch option := string(a.option()); {
 		case option == "MATCH":
 			c.pattern = a.next("pattern")
@@ -98,6 +110,7 @@ func (s *session) writeStrings(all [][]byte) {
 }
 
 func scanKeys(s *session, args [][]byte) error {
+	defer s.scan.end()
 	c, err := s.parseScan(args, "TYPE")
 	if err != nil {
 		return err
@@ -108,7 +121,8 @@ func scanKeys(s *session, args [][]byte) error {
 }
 
 func matchingKeys(s *session, args [][]byte) error {
-	c := scan{session: s, pattern: args[0]}
+	c := s.startScan(args[0])
+	defer c.end()
 	err := s.db.Keys(c.visitKey)
 	s.writeStrings(c.found)
 	return cmp.Or(err, c.refusal)
@@ -116,6 +130,7 @@ func matchingKeys(s *session, args [][]byte) error {
 
 func scanFields(kind engine.Kind, ownOption string) handler {
 	return withFields(kind, func(s *session, fields engine.Fields, args [][]byte) error {
+		defer s.scan.end()
 		c, err := s.parseScan(args, ownOption)
 		if err != nil {
 			return err

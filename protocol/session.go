@@ -41,6 +41,7 @@ type session struct {
 	items   [][]byte // of the current batch
 	keys    [][]byte
 	page    []byte // of an export
+	scan    scan
 
 	spelling []byte // of a command's name
 	spelled  *command
