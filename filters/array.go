@@ -32,7 +32,7 @@ type array struct {
 
 type pageTable struct {
 	// The filter's writer owns these four.
-	touches  int    // calls of makeWritable
+	touches  int    // of pages, to make them writable or to load them
 	writable bitmap // changed, and set aside for every open view
 	changed  bitmap // since the last FreezeChanges
 	taken    bitmap // what that call took from changed
@@ -85,6 +85,10 @@ func (p *pageTable) makeWritable(offset uint64) {
 	p.mu.Unlock()
 	p.writable.set(page)
 	p.changed.set(page)
+	p.countTouch()
+}
+
+func (p *pageTable) countTouch() {
 	if p.touches++; p.touches == len(p.data)/hugePageSize/populateShare && p.touches > 1 {
 		go p.populate(len(p.data))
 	}

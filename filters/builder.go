@@ -87,6 +87,9 @@ func (b *Builder) SetPage(array, page int, data []byte) error {
 	if len(data) != len(dst) {
 		return malformed("page has the wrong length")
 	}
+	if pages := b.arrays[array].pages; pages != nil {
+ pages.countTouch()
+}
 	copy(dst, data)
 	return nil
 }
