@@ -47,7 +47,7 @@ func (r *tablesRun) declare(flags *pflag.FlagSet) {
 	r.flags = flags
 	r.peer.declare(flags)
 	flags.StringVar(&r.rows, "rows", "", "run only the rows that match `REGEXP`")
-	flags.IntVar(&r.rounds, "rounds", 3, "rounds to take the median of")
+	flags.IntVar(&r.rounds, "rounds", 3, "rounds to take the median of; unless it is 1, rows with no pipeline take twice as many and one more")
 	flags.IntVar(&r.capacity, "capacity", usualCapacity, "items that a filter is reserved for; the other sizes follow it")
 	flags.StringVar(&r.svg, "svg", "", "also draw the speed against the peer's into this `FILE`")
 	flags.BoolVar(&r.quick, "quick", false, fmt.Sprintf("take about a minute, with one round and a capacity of %d", quickCapacity))

@@ -34,6 +34,9 @@ func (w workload) race(ctx context.Context, products []product, dir string, roun
 	if w.ffkvOnly {
 		products = products[:1]
 	}
+	if w.items() == 1 && rounds > 1 { // The servers are closer there than two rounds of one are.
+		rounds = 2*rounds + 1
+	}
 	var rivals []rival
 	for _, p := range products {
 		e := &entrant{product: p, w: w, dir: dir, capacity: capacity}
