@@ -192,6 +192,9 @@ func (s *Session) keysOfOccupied(visit keyVisitor) (done bool, err error) {
 // likely. Within a Run, it needs [Session.RunAll].
 func (s *Session) RandomKey() (name []byte, found bool, err error) {
 	const among, tries = 8, 4
+	if s.tx.engine.Restoring() {
+		return nil, false, ErrRestoring
+	}
 	names := make([][]byte, 0, among)
 	keep := func(name []byte, _ Kind) { names = append(names, name) }
 	// A key that keeps moving can slip past a scan.

@@ -88,8 +88,10 @@ func (p *pageTable) makeWritable(offset uint64) {
 	p.countTouch()
 }
 
+func (p *pageTable) populateAt() int { return len(p.data) / hugePageSize / populateShare }
+
 func (p *pageTable) countTouch() {
-	if p.touches++; p.touches == len(p.data)/hugePageSize/populateShare && p.touches > 1 {
+	if p.touches++; p.touches == p.populateAt() && p.touches > 1 {
 		go p.populate(len(p.data))
 	}
 }
@@ -116,7 +118,9 @@ func (a *array) release() {
 }
 
 func (p *pageTable) attach(view *frozenArray) {
-	clear(p.writable)
+	if clear(p.writable); p.touches < p.populateAt() {
+		p.touches = 0 // The same pages would count again.
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.views = append(p.views, view)

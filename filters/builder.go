@@ -88,8 +88,8 @@ func (b *Builder) SetPage(array, page int, data []byte) error {
 		return malformed("page has the wrong length")
 	}
 	if pages := b.arrays[array].pages; pages != nil {
- pages.countTouch()
-}
+		pages.countTouch()
+	}
 	copy(dst, data)
 	return nil
 }

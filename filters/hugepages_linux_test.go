@@ -26,8 +26,15 @@ func TestLargeArrayIsPopulatedOnceItIsInUse(t *testing.T) {
 		_, _, _ = unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&a.data[len(a.data)-hugePageSize])), 1, uintptr(unsafe.Pointer(&resident)))
 		return resident&1 != 0
 	}
-	sparse, busy, gone := touched(hugePages/populateShare-1), touched(hugePages/populateShare), touched(hugePages/populateShare)
+	sparse := touched(hugePages/populateShare - 1)
 	defer sparse.release()
+	for range hugePages {
+		view := new(frozenArray)
+		sparse.pages.attach(view)
+		sparse.pages.detach(view)
+		sparse.touch(0)
+	}
+	busy, gone := touched(hugePages/populateShare), touched(hugePages/populateShare)
 	defer busy.release()
 	if gone.release(); !populate(sparse.data) {
 		t.Skip("this kernel cannot populate memory")

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -140,13 +141,20 @@ func TestStuckConnectionHoldsUpNeitherItsRoundNorItsLane(t *testing.T) {
 }
 
 func TestNoOtherRoundWaitsForALogThatHangs(t *testing.T) {
-	l, hanging, resumed := newLoop(t, 1), make(chan struct{}), make(chan struct{})
+	l, resumed := newLoop(t, 1), make(chan struct{})
 	defer close(resumed)
-	join(t, l, &echo{onReply: func() {
-		close(hanging)
+	var hanging atomic.Bool
+	first := join(t, l, &echo{onReply: func() {
+		hanging.Store(true)
 		<-resumed
-	}}).send("a")
-	<-hanging
+	}})
+	for deadline := time.Now().Add(time.Minute); !hanging.Load() || l.waits.areBrief(l.clock()); time.Sleep(patience) {
+		if time.Now().After(deadline) {
+			t.Fatal("nobody has noticed")
+		} else if !hanging.Load() { // On a busy machine, a round may be relieved before it gets there.
+			first.send("a")
+		}
+	}
 	next := join(t, l, &echo{onReply: func() { t.Error("a round has waited") }})
 	next.send("b")
 	next.expect(t, "b")

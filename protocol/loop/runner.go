@@ -151,10 +151,10 @@ func (r *runner) relieve() {
 			s.handBack()
 		}
 	}
+	if r.settling.Load() {
+		r.loop.waits.giveUp(r.loop.clock())
+	}
 	if !r.relieved.Swap(true) {
-		if r.settling.Load() {
-			r.loop.waits.giveUp(r.loop.clock())
-		}
 		r.loop.startRunner(r.lane)
 	}
 }
