@@ -144,7 +144,8 @@ func (s *Session) sweepOnce(most int) (more bool, err error) {
 
 // nextDue is the first shard from one on that may have a key that has expired, or shardCount.
 func (e *Engine) nextDue(shard int, now int64) int {
-	for ; uint(shard) < shardCount && e.due[shard].Load() > now; shard++ {
+	for uint(shard) < shardCount && e.due[shard].Load() > now {
+		shard++
 	}
 	return shard
 }

@@ -100,8 +100,8 @@ type ladder struct{ base, steps uint64 }
 
 func (t *table) climb(l ladder) uint64 { return l.base + t.baseBuckets*(l.steps&t.shiftMask) }
 
-func (t *table) offsetOf(core uint64) ladder {
-	x := remix(core, 1)
+func (t *table) offsetOf(fingerprint uint64) ladder {
+	x := remix(fingerprint&t.coreMask, 1)
 	return ladder{scale(x, t.baseBuckets) | 1, x}
 }
 
@@ -114,13 +114,13 @@ func (t *table) bucketOf(hash uint64) ladder { return ladder{scale(hash, t.baseB
 
 func (t *table) locate(hash uint64) spot {
 	core, extension := t.coreOf(hash)
-	bucket := t.climb(t.bucketOf(hash))
-	return spot{bucket, t.mirror(bucket, t.offsetOf(core)), core | extension&t.widthMask}
+	bucket, fingerprint := t.climb(t.bucketOf(hash)), core|extension&t.widthMask
+	return spot{bucket, t.mirror(bucket, t.offsetOf(fingerprint)), fingerprint}
 }
 
 // alternate maps either of a fingerprint's buckets to the other.
 func (t *table) alternate(bucket, fingerprint uint64) uint64 {
-	return t.mirror(bucket, t.offsetOf(fingerprint&t.coreMask))
+	return t.mirror(bucket, t.offsetOf(fingerprint))
 }
 
 // mirror makes two buckets add up to an odd offset modulo an even count, so one is even and one is odd.

@@ -23,11 +23,11 @@ var mutants = []mutant{
 	},
 	{
 		"buckets nest", "cuckoo_table.go",
-		"bucket := scale(hash, t.baseBuckets) + t.baseBuckets*(hash&t.shiftMask)", "bucket := scale(hash, t.buckets)",
+		"ladder{scale(hash, t.baseBuckets), hash}", "ladder{scale(hash, t.buckets), 0}",
 	},
 	{
 		"offsets nest", "cuckoo_table.go",
-		"(scale(x, t.baseBuckets) | 1) + t.baseBuckets*(x&t.shiftMask)", "(scale(x, t.buckets) | 1)",
+		"ladder{scale(x, t.baseBuckets) | 1, x}", "ladder{scale(x, t.buckets) | 1, 0}",
 	},
 	{
 		"a wider fingerprint extends a narrower", "cuckoo_table.go",
@@ -35,7 +35,7 @@ var mutants = []mutant{
 	},
 	{
 		"the shared bits are never zero", "cuckoo_table.go",
-		"(1 + scale(x, t.coreMask))", "scale(x, t.coreMask+1)",
+		"1 + scale(x, t.coreMask)", "scale(x, t.coreMask+1)",
 	},
 	{
 		"only the shared bits give the offset", "cuckoo_table.go",
@@ -49,7 +49,7 @@ var mutants = []mutant{
 		"repeats belong to the table that matched", "cuckoo_add.go",
 		"err = f.addRepeats(b, t, s.spot, 1, limit)",
 		"if err = f.makeRepeatRoom(b, f.newest(), limit); err == nil {" +
-			"e := f.newest().overflow.get(f.spotIn(f.newest(), b, i)); e.copies++; f.newest().writeOverflow(b, e) }",
+			"e := f.newest().overflow.get(f.newest().spotOf(b, i)); e.copies++; f.newest().writeOverflow(b, e) }",
 	},
 	{
 		"deletion goes newest table first", "cuckoo.go",
@@ -81,7 +81,7 @@ func TestTheModelCatchesEachBrokenDeletionRule(t *testing.T) {
 	for _, m := range mutants {
 		t.Run(m.rule, func(t *testing.T) {
 			t.Parallel()
-			output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", m.overlay(t), "-vet=off",
+			output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", m.overlay(t), "-vet=off", "-tags", "purego", // The assembly relies on the rules for its bounds.
 				"-run", "TestCuckooAgreesWithAMultiset", "../filters").CombinedOutput()
 			if !strings.Contains(string(output), "false negative") {
 				t.Errorf("no lost item was noticed:\n%.2000s", output)
