@@ -10,7 +10,7 @@ import (
 // PageSize is the unit in which arrays track changes and are set aside for views.
 const PageSize = 4096
 
-// Once an array has had writes to as many pages as one part in populateShare of its huge pages, it will soon need them all.
+// Writes are spread evenly, so an array of n huge pages will soon need them all once n/populateShare of its pages are written.
 const hugePageSize, populateShare = 2 << 20, 4
 
 var heldBytes, mappedBytes atomic.Int64

@@ -38,7 +38,7 @@ type Batch struct {
 	hashes  [chunkSize]uint64
 	offsets [2 * chunkSize]uint64
 	spots   [chunkSize]spot
-	spotsIn *table
+	spotsIn *table // where the spots of the items that were prefetched lie
 	roots   *roots // made at the first search of a filter that has grown
 }
 
@@ -81,6 +81,7 @@ func (b *Batch) begin(n int) []Outcome {
 func (b *Batch) hashChunk(items [][]byte, seed uint64) []uint64 {
 	items = items[:min(len(items), chunkSize)]
 	hashes := b.hashes[:len(items)]
+	b.spotsIn = nil
 	for i, item := range items {
 		hashes[i] = xxh3.HashSeed(item, seed)
 	}

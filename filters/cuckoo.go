@@ -103,7 +103,7 @@ func (p CuckooParams) outline(limit uint64) (*Cuckoo, error) {
 // Exists implements [Filter].
 func (f *Cuckoo) Exists(b *Batch, items [][]byte) []Outcome {
 	return b.lookUp(items, f.seed, func(chunk itemSet) itemSet {
-		s := search{Batch: b, n: bits.Len64(uint64(chunk))}
+		s := finder{Batch: b, n: bits.Len64(uint64(chunk))}
 		chunk &^= f.newest().present(b, chunk)
 		for i := len(f.tables) - 2; i >= 0 && chunk != 0; i-- {
 			chunk &^= s.in(f.tables[i], chunk)
@@ -152,14 +152,14 @@ func (f *Cuckoo) Delete(b *Batch, items [][]byte) []Outcome {
 // prefetchChunk readies the first chunk of items for spotOf and returns its length.
 func (f *Cuckoo) prefetchChunk(b *Batch, items [][]byte) int {
 	n := len(b.hashChunk(items, f.seed))
-	prefetchTables(b, f.tables, n)
+	prefetchTables(b, f.tables, firstItems(n))
 	return n
 }
 
-func prefetchTables(b *Batch, tables []*table, n int) {
+func prefetchTables(b *Batch, tables []*table, items itemSet) {
 	for _, t := range tables {
-		t.prefetch(b, firstItems(n))
-		t.prefetchRepeats(b, firstItems(n))
+		t.prefetch(b, items)
+		t.prefetchRepeats(b, items)
 	}
 }
 

@@ -1,5 +1,9 @@
 package filters
 
+// Before every stride items, an add starts to load the buckets of those two strides ahead, and where
+// the next stride's may move to. Loading a whole chunk at once would leave the processor idle meanwhile.
+const stride = 8
+
 // Add stores one more copy of each item. The filter grows as needed, to at
 // most limit bytes; an item that is refused changes nothing.
 func (f *Cuckoo) Add(b *Batch, items [][]byte, limit uint64) []Outcome {
@@ -17,9 +21,11 @@ func (f *Cuckoo) add(b *Batch, items [][]byte, ifAbsent bool, limit uint64) []Ou
 	for done := 0; done < len(items); done += chunkSize {
 		n := len(b.hashChunk(items[done:], f.seed))
 		full, inFull := f.searchFullTables(b, n)
-		prefetchTables(b, f.tables[full:], n)
-		f.newest().prefetchMoves(b, n)
+		open := f.tables[full:]
 		for i := range n {
+			if i%stride == 0 {
+				lookAhead(b, open, i, n)
+			}
 			var err error
 			tables := f.tables[full:]
 			if inFull>>i&1 != 0 {
@@ -43,10 +49,27 @@ func (f *Cuckoo) add(b *Batch, items [][]byte, ifAbsent bool, limit uint64) []Ou
 	return out
 }
 
+// lookAhead comes before item i of the chunk's n is added to one of tables.
+func lookAhead(b *Batch, tables []*table, i, n int) {
+	ahead := func(strides int) itemSet {
+		items := firstItems(min(i+(strides+1)*stride, n))
+		if i == 0 {
+			return items
+		}
+		return items &^ firstItems(min(i+strides*stride, n))
+	}
+	if items := ahead(2); items != 0 {
+		prefetchTables(b, tables, items)
+	}
+	if n > 1 {
+		tables[len(tables)-1].prefetchMoves(b, ahead(1))
+	}
+}
+
 // searchFullTables counts the oldest tables that take no more entries, and returns those
 // of the chunk's n items that they may hold. No add of the chunk changes that.
 func (f *Cuckoo) searchFullTables(b *Batch, n int) (full int, held itemSet) {
-	for s := (search{Batch: b, n: n}); full < len(f.tables)-1 && f.tables[full].room() == 0; full++ {
+	for s := (finder{Batch: b, n: n}); full < len(f.tables)-1 && f.tables[full].room() == 0; full++ {
 		if found := s.in(f.tables[full], firstItems(n)); found != 0 {
 			f.tables[full].prefetchRepeats(b, found)
 			held |= found

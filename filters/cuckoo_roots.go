@@ -5,21 +5,21 @@ import "math"
 // probeWidth is how many items probe takes at a time.
 const probeWidth = 4
 
-// roots is what the spots of a chunk's items have in common in all tables of a filter, which share their base and the core of their
-// fingerprints. The hash itself is the steps of the first bucket. With them, a table is searched in less than half the time.
+// roots is the part of locating a chunk's items that is the same in all tables of a filter. Working it out once more than
+// halves the time to search a table. The first bucket's ladder needs no steps here, since they are the item's hash.
 type roots struct {
 	core, extension, bucketBase, offsetBase, offsetSteps [chunkSize]uint64
 }
 
-// search finds the n items of a chunk in one table of a filter after another.
-type search struct {
+// finder finds the n items of a chunk in one table of a filter after another.
+type finder struct {
 	*Batch
 	n      int
 	rooted bool
 }
 
 // in is [table.present].
-func (s *search) in(t *table, items itemSet) itemSet {
+func (s *finder) in(t *table, items itemSet) itemSet {
 	if !canProbe || s.n < probeWidth || t.overflow.stashed > 0 || t.bucketSize > t.lanes || t.width > 32 || t.buckets > math.MaxUint32 {
 		return t.present(s.Batch, items)
 	}
@@ -30,9 +30,9 @@ func (s *search) in(t *table, items itemSet) itemSet {
 }
 
 // padded includes some hashes of earlier chunks. They too lie within any table.
-func (s *search) padded() int { return (s.n + probeWidth - 1) / probeWidth * probeWidth }
+func (s *finder) padded() int { return (s.n + probeWidth - 1) / probeWidth * probeWidth }
 
-func (s *search) takeRoots(t *table) {
+func (s *finder) takeRoots(t *table) {
 	if s.rooted = true; s.roots == nil {
 		s.roots = new(roots)
 	}

@@ -19,7 +19,7 @@ func TestSearchByRootsFindsWhatATableDoes(t *testing.T) {
 				for i := range items {
 					items[i] = strangers[random.IntN(8000)]
 				}
-				s := search{Batch: b, n: len(b.hashChunk(items, f.seed))}
+				s := finder{Batch: b, n: len(b.hashChunk(items, f.seed))}
 				for _, table := range f.tables {
 					asked := firstItems(s.n) & itemSet(random.Uint64()|random.Uint64())
 					got, want := s.in(table, asked), table.present(b, asked)
