@@ -53,7 +53,7 @@ func (s *Session) scan(from uint64, count int, visit keyVisitor, withStored bool
 	return from, err
 }
 
-// skipEmptyShards returns 0 if all that are left are.
+// skipEmptyShards moves a cursor on to a shard that has keys. It returns 0 if there is none.
 func (s *Session) skipEmptyShards(from uint64) (next uint64) {
 	i := s.tx.engine.occupied[s.tx.db].next(shardIndex(from))
 	if i == shardIndex(from) {

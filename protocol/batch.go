@@ -23,7 +23,7 @@ const (
 	noBatch step = iota
 	executeStep
 	replyStep
-	roomStep
+	roomStep // waits until the client has taken enough replies, and chooses what follows
 )
 
 func (c *connection) serveOneRead() error {
@@ -44,7 +44,7 @@ func (c *connection) startRead(n int, err error) {
 	}
 }
 
-// parse also comes after a read with no command, for which TLS may have had something to say.
+// parse makes a batch even of no commands, since a read may have left TLS with records of its own to send.
 func (c *connection) parse(n int) {
 	commands, err := c.parser.Parse(n)
 	if err != nil && c.parser.OneAtATime {

@@ -6,8 +6,6 @@ import "strings"
 type Help struct {
 	// Usage is the name and the syntax.
 	Name, Usage, Summary string
-	// Family is the title of the command's section of the manual.
-	Family string
 	// Writes says that the command may change the data.
 	Writes bool
 	// NeedsServer says that the command makes no sense in a process that runs only it.
@@ -18,7 +16,7 @@ type Help struct {
 
 func (c *command) help() Help {
 	return Help{
-		c.name, strings.TrimSpace(c.name + " " + c.syntax), c.summary, c.family.title, c.is(writes), c.is(needsServer), c.is(repliesWithText),
+		c.name, strings.TrimSpace(c.name + " " + c.syntax), c.summary, c.is(writes), c.is(needsServer), c.is(repliesWithText),
 	}
 }
 

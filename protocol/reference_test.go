@@ -24,13 +24,11 @@ error that names it or its place, and changes nothing. [Filters](filters.md) and
 func TestReferenceIsUpToDate(t *testing.T) {
 	var page strings.Builder
 	page.WriteString(referenceIntroduction)
-	family := ""
-	for _, c := range Commands() {
-		if c.Family != family {
-			family = c.Family
-			fmt.Fprintf(&page, "\n## %s\n\n| command | what it does |\n|---|---|\n", family)
+	for _, f := range table.families {
+		fmt.Fprintf(&page, "\n## %s\n\n| command | what it does |\n|---|---|\n", f.title)
+		for c := range f.all {
+			fmt.Fprintf(&page, "| `%s` | %s |\n", strings.ReplaceAll(c.help().Usage, "|", `\|`), c.summary)
 		}
-		fmt.Fprintf(&page, "| `%s` | %s |\n", strings.ReplaceAll(c.Usage, "|", `\|`), c.Summary)
 	}
 	if *update {
 		if err := os.WriteFile(referencePath, []byte(page.String()), 0o644); err != nil {

@@ -17,13 +17,13 @@ var transactionCommands = []command{
 		name: "WATCH", syntax: "key [key ...]", summary: "Make the next EXEC depend on keys not changing",
 		traits: immediate | needsServer, alone: watchKeys,
 	},
-	{name: "UNWATCH", summary: "Forget the watched keys", alone: func(s *session, _ [][]byte) error { s.watch.clear(); return s.ok(nil) }},
+	{name: "UNWATCH", summary: "Forget the watched keys", traits: instant, alone: func(s *session, _ [][]byte) error { s.watch.clear(); return s.ok(nil) }},
 }
 
 // transaction is what has come since MULTI.
 type transaction struct {
 	open, spoiled bool
-	heavy         bool  // as a read would be that had all of it
+	heavy         bool  // its commands are too many or too slow for the loop
 	user          *User // at MULTI
 	commands      []resp.Command
 	bytes         int

@@ -63,9 +63,9 @@ func (l *Loop) Join(conn *socket.Conn, client Client) *Seat {
 		return nil
 	}
 	s := &Seat{loop: l, conn: conn, client: client, back: make(chan struct{}, 1)}
-	s.occupy()
+	l.occupy(s)
 	if s.lane = l.laneOf(s); !conn.Join(s.lane, s.id, s.recall) {
-		s.vacate()
+		l.vacate(s)
 		return nil
 	}
 	return s
@@ -90,8 +90,7 @@ func (l *Loop) activate(lanes int) int {
 
 func (l *Loop) laneOf(s *Seat) *socket.Poller { return l.lanes[s.id%l.active.Load()] }
 
-func (s *Seat) occupy() {
-	l := s.loop
+func (l *Loop) occupy(s *Seat) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if last := len(l.vacant) - 1; last >= 0 {
@@ -102,8 +101,7 @@ func (s *Seat) occupy() {
 	l.seats[s.id] = s
 }
 
-func (s *Seat) vacate() {
-	l := s.loop
+func (l *Loop) vacate(s *Seat) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.seats[s.id], l.vacant = nil, append(l.vacant, s.id)

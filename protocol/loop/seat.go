@@ -9,10 +9,9 @@ import (
 
 // The states of a seat.
 const (
-	// noticed is held, with input that its holder may not have read.
-	noticed = iota
-	held
-	free
+	noticed = iota // held, with input that its holder may not have read
+	held           // by a runner or the connection's goroutine, which has read all that was reported
+	free           // for the next runner that sees input
 )
 
 // Seat is a connection's place in a loop. One at a time holds it: a runner, or the connection's goroutine.
@@ -23,8 +22,8 @@ type Seat struct {
 	lane   *socket.Poller
 	client Client
 	state  atomic.Int32
-	ended  atomic.Bool   // as in an event, which will not come again
-	left   atomic.Bool   // The socket has.
+	ended  atomic.Bool   // an event has reported the end of input, which the poller does only once
+	left   atomic.Bool   // the socket has left the poller
 	back   chan struct{} // passes the seat to the connection's goroutine
 	// waitingSince is when it was handed back to wait for the log, or 0.
 	waitingSince time.Duration
@@ -82,5 +81,5 @@ func (s *Seat) Left() bool { return s.left.Load() }
 // Leave is the last call of the connection's goroutine.
 func (s *Seat) Leave() {
 	s.conn.Leave()
-	s.vacate()
+	s.loop.vacate(s)
 }
