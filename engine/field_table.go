@@ -77,6 +77,24 @@ func (t *fieldTable) insert(hash uint64, name []byte, f field) (added bool) {
 	return !replaced
 }
 
+// insertAll takes up to PrefetchKeys fields for a table that no cut has seen, and reports whether all were new.
+func (t *fieldTable) insertAll(fields []field) (added bool) {
+	var hashes [PrefetchKeys]uint64
+	var probes [PrefetchKeys]ordered.Probe[field]
+	for i, f := range fields {
+		name, _ := f.split()
+		hashes[i] = t.seed.hash(name)
+		probes[i] = ordered.Probe[field]{Table: &t.fields, Hash: hashes[i]}
+	}
+	ordered.Warm(probes[:len(fields)], nil)
+	added = true
+	for i, f := range fields {
+		name, _ := f.split()
+		added = t.insert(hashes[i], name, f) && added
+	}
+	return added
+}
+
 // remove takes a field that is there.
 func (t *fieldTable) remove(name []byte) {
 	hash := t.seed.hash(name)

@@ -43,6 +43,14 @@ func (o *object) image(in shelf) image {
 	return m
 }
 
+// looseValue is the image of an object that nothing can change meanwhile.
+func (o *object) looseValue() valueImage {
+	if o.kind == String && o.body == nil {
+		return (*lentString)(o)
+	}
+	return o.image(shelf{}).value
+}
+
 func (m image) write(w *backup.Writer) (err error) {
 	defer catch(&err)
 	w.Key(m.Key)
@@ -72,6 +80,15 @@ func (m stringImage) write(w *backup.Writer, _ Kind) uint64 {
 	w.Bytes(m)
 	return m.digest()
 }
+
+// lentString is a small string where it lies. Garbage for each key would make the collector the main cost of an import.
+type lentString object
+
+func (m *lentString) value() stringImage { return (*object)(m).small() }
+func (m *lentString) digest() uint64     { return m.value().digest() }
+func (m *lentString) release()           {}
+
+func (m *lentString) write(w *backup.Writer, kind Kind) uint64 { return m.value().write(w, kind) }
 
 // storedStringImage is read when it is used.
 type storedStringImage struct {

@@ -128,11 +128,14 @@ func (in *importer) importKeys(report *ImportReport) error {
 // merge installs the keys that are new, or that differ and may be replaced.
 func (in *importer) merge(batch looseKeys, report *ImportReport) error {
 	s, now := in.session, timeOf(in.session.tx.engine.opts.Clock())
-	var keys looseKeys
+	keys, names, prefetch := make(looseKeys, 0, len(batch)), batch.names(), s.prefetchIn
 	defer func() { keys.release() }()
+	if in.restoring { // The store has none of them.
+		prefetch = s.warmIn
+	}
 	for i, k := range batch {
-		if i%PrefetchKeys == 0 && !in.restoring {
-			s.prefetchIn(k.db, batch[i:min(i+PrefetchKeys, len(batch))].names(), nil)
+		if i%PrefetchKeys == 0 {
+			prefetch(k.db, names[i:], nil)
 		}
 		wanted, err := in.wants(k, now, report)
 		if err == nil && k.spilled != nil {

@@ -21,17 +21,19 @@ func (s *Session) install(keys looseKeys, prepare func(tx *Tx, at *spot) error) 
 		}
 	}
 	return s.runIn(keys[0].db, Write, names, func(tx *Tx) error {
+		var at spot
 		tx.added = true
 		for i := 0; i < len(keys) && tx.engine.tier != nil; i++ {
-			tx.lookUp(new(spot), keys[i].db, names[i]) // No read may fail after the first change.
+			tx.lookUp(&at, keys[i].db, names[i]) // No read may fail after the first change.
 		}
 		for i, k := range keys {
-			if err := prepare(tx, tx.findIn(new(spot), Write, k.db, names[i])); err != nil {
+			if err := prepare(tx, tx.findIn(&at, Write, k.db, names[i])); err != nil {
 				return err
 			}
 		}
 		adopted := tx.adopt(keys)
-		tx.write(entry{op: opInstall, key: ticket, body: keys.appendInstalled(binary.AppendUvarint(nil, adopted), names)})
+		tx.scratch = keys.appendInstalled(binary.AppendUvarint(tx.scratch[:0], adopted), names)
+		tx.write(entry{op: opInstall, key: ticket, body: tx.scratch})
 		return nil
 	})
 }
@@ -52,8 +54,7 @@ func (d *disk) stage(ticket []byte, keys looseKeys) error {
 		return nil
 	})
 	for _, k := range keys {
-		m := k.o.image(shelf{})
-		m.DB, m.Deadline = uint8(k.db), int64(k.deadline)
+		m := image{backup.Key{Kind: uint8(k.o.kind), DB: uint8(k.db), Deadline: int64(k.deadline), Name: k.o.name()}, k.o.looseValue()}
 		err := m.write(w)
 		if m.value.release(); err != nil {
 			return err

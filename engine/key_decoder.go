@@ -47,11 +47,12 @@ func (d *keyDecoder) add(page []byte) error {
 }
 
 func (d *keyDecoder) take() (keys looseKeys) {
-	keys, d.keys = d.keys, nil
+	keys, d.keys = d.keys, make(looseKeys, 0, len(d.keys)) // The next page has about as many.
 	return keys
 }
 
 func (d *keyDecoder) free() {
 	d.stop()
-	d.take().release()
+	d.keys.release()
+	d.keys = nil
 }

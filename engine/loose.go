@@ -18,7 +18,7 @@ type looseKey struct {
 type looseKeys []looseKey
 
 func newLooseKey(db int, o *object, deadline Time) looseKey {
-	value := o.image(shelf{}).value
+	value := o.looseValue()
 	defer value.release()
 	return looseKey{o: o, db: db, deadline: deadline, digest: value.digest()}
 }
@@ -110,11 +110,20 @@ func (e *Engine) readFields(r *backup.Reader, o *object, spill *spiller) (to *sp
 		r.Damaged("a hash or a set is empty")
 	}
 	var name, value []byte
+	var few []field // for a table, which takes them faster together
 	for ; count > 0 && r.Err() == nil; count-- {
 		if name = append(name[:0], r.Bytes()...); o.kind == Hash {
 			value = r.Bytes()
 		}
-		if !e.putField(o, name, value) {
+		var added bool
+		if table, isTable := o.body.(*fieldTable); !isTable {
+			added = e.putField(o, name, value)
+		} else if few = append(few, newField(name, value)); count > 1 && len(few) < PrefetchKeys && len(name)+len(value) < maxSmall {
+			continue
+		} else {
+			added, few = table.insertAll(few), few[:0]
+		}
+		if !added {
 			r.Damaged(repeated)
 		}
 		if spill == nil || r.Err() != nil || o.body == nil || o.valueBytes() < spill.pieceBytes && (to == nil || count > 1) {
@@ -124,11 +133,11 @@ func (e *Engine) readFields(r *backup.Reader, o *object, spill *spiller) (to *sp
 			to = new(spilled)
 		}
 		piece := o.fields()
-		added, err := spill.take(to, o.kind, piece)
-		if r.Fail(err); added < piece.Len() {
+		taken, err := spill.take(to, o.kind, piece)
+		if r.Fail(err); taken < piece.Len() {
 			r.Damaged(repeated)
 		}
-		to.length, to.bytes, to.digest = to.length+uint64(added), to.bytes+o.valueBytes(), to.digest+fieldsImage{piece}.digest()
+		to.length, to.bytes, to.digest = to.length+uint64(taken), to.bytes+o.valueBytes(), to.digest+fieldsImage{piece}.digest()
 		o.body = e.newFieldTable()
 	}
 	return to
