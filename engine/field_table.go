@@ -84,7 +84,7 @@ func (t *fieldTable) insertAll(fields []field) (added bool) {
 	for i, f := range fields {
 		name, _ := f.split()
 		hashes[i] = t.seed.hash(name)
-		probes[i] = ordered.Probe[field]{Table: &t.fields, Hash: hashes[i]}
+		probes[i] = ordered.Probe[field]{Table: &t.fields, Hash: hashes[i], ToPut: true}
 	}
 	ordered.Warm(probes[:len(fields)], nil)
 	added = true

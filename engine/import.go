@@ -135,7 +135,7 @@ func (in *importer) merge(batch looseKeys, report *ImportReport) error {
 	}
 	for i, k := range batch {
 		if i%PrefetchKeys == 0 {
-			prefetch(k.db, names[i:], nil)
+			prefetch(k.db, Write, names[i:], nil)
 		}
 		wanted, err := in.wants(k, now, report)
 		if err == nil && k.spilled != nil {

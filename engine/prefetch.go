@@ -21,10 +21,12 @@ const (
 // memory can overlap, and the reads of hybrid storage be made together. It changes no
 // result, and waits for no lock. The keys must stay as they are until the next Prefetch or Wait.
 // Items, unless it is nil, has for each key what may be added to a filter there, or be looked up.
-func (s *Session) Prefetch(keys, items [][]byte) { s.prefetchIn(s.tx.db, keys, items) }
+func (s *Session) Prefetch(access Access, keys, items [][]byte) {
+	s.prefetchIn(s.tx.db, access, keys, items)
+}
 
 // Warm is Prefetch for memory alone, and keeps nothing. Other sessions gain from it too.
-func (s *Session) Warm(keys, items [][]byte) { s.warmIn(s.tx.db, keys, items) }
+func (s *Session) Warm(access Access, keys, items [][]byte) { s.warmIn(s.tx.db, access, keys, items) }
 
 // HasFilter says whether a key holds a filter just now, so that using it is unlikely to read the disk.
 func (s *Session) HasFilter(key []byte) bool {
@@ -37,19 +39,18 @@ func (s *Session) HasFilter(key []byte) bool {
 	return o != nil && o.kind.isFilter()
 }
 
-func (s *Session) prefetchIn(db int, keys, items [][]byte) {
-	if s.warmIn(db, keys, items); s.tx.engine.tier != nil && !s.running && len(keys) >= minPrefetch {
+func (s *Session) prefetchIn(db int, access Access, keys, items [][]byte) {
+	if s.warmIn(db, access, keys, items); s.tx.engine.tier != nil && !s.running && len(keys) >= minPrefetch {
 		s.tx.fetchAhead(db, keys[:min(len(keys), PrefetchKeys)])
 	}
 }
 
-func (s *Session) warmIn(db int, keys, items [][]byte) {
+func (s *Session) warmIn(db int, access Access, keys, items [][]byte) {
 	if len(keys) < minPrefetch {
 		return
 	}
-	var probes [PrefetchKeys]ordered.Probe[*object]
 	var locked [PrefetchKeys]*shard
-	tx, n := &s.tx, 0
+	tx, toWrite := &s.tx, access >= Write
 	keys = keys[:min(len(keys), PrefetchKeys)]
 	var hashes [PrefetchKeys]uint64
 	locks := make(soon.Places, 0, PrefetchKeys)
@@ -58,20 +59,25 @@ func (s *Session) warmIn(db int, keys, items [][]byte) {
 		locks = soon.Add(locks, &tx.engine.shards[shardIndex(hashes[i])].mu)
 	}
 	soon.Write(locks)
+	usable := hashes[:0]
 	for i, hash := range hashes[:len(keys)] {
-		index := shardIndex(hash)
-		shard := &tx.engine.shards[index]
-		if !tx.isHeld(index) {
-			if !shard.mu.TryRLock() {
-				continue
-			}
-			locked[i] = shard
-		}
-		if shard.spaces[db] != nil {
-			probes[n], n = ordered.Probe[*object]{Table: &shard.spaces[db].keys, Hash: hash << shardBits}, n+1
+		if index := shardIndex(hash); tx.isHeld(index) {
+			usable = append(usable, hash)
+		} else if shard := &tx.engine.shards[index]; shard.mu.TryRLock() {
+			usable, locked[i] = append(usable, hash), shard
 		}
 	}
-	objects := ordered.Warm(probes[:n], make([]*object, 0, PrefetchKeys))
+	// These loads overlap only if no lock is taken between them.
+	spaces, probes := make([]*space, 0, PrefetchKeys), make([]ordered.Probe[*object], 0, PrefetchKeys)
+	for _, hash := range usable {
+		if in := tx.engine.shards[shardIndex(hash)].spaces[db]; in != nil {
+			spaces, probes = append(spaces, in), append(probes, ordered.Probe[*object]{Table: &in.keys, Hash: hash << shardBits, ToPut: toWrite})
+		}
+	}
+	if toWrite {
+		warmToChange(spaces)
+	}
+	objects := ordered.Warm(probes, make([]*object, 0, PrefetchKeys))
 	if warmObjects(objects); items != nil {
 		tx.prefetchItems(objects, keys, items)
 	}
@@ -80,6 +86,22 @@ func (s *Session) warmIn(db int, keys, items [][]byte) {
 			shard.mu.RUnlock()
 		}
 	}
+}
+
+// warmToChange loads where spaces note a change.
+func warmToChange(spaces []*space) {
+	places := make(soon.Places, 0, 3*PrefetchKeys)
+	for _, s := range spaces {
+		places = soon.Add(soon.Add(soon.Add(places, &s.keys), &s.changes.objects), &s.weight)
+	}
+	soon.Write(places)
+	places = places[:0]
+	for _, s := range spaces {
+		if changed := s.changes.objects; len(changed) < cap(changed) {
+			places = soon.Add(places, &changed[:len(changed)+1][len(changed)])
+		}
+	}
+	soon.Write(places)
 }
 
 // prefetchItems takes the objects of some of the keys, in their order.
@@ -110,7 +132,8 @@ func (tx *Tx) prefetchFields(o *object, items [][]byte, i, step int, toWrite boo
 	t, n := o.body.(*fieldTable), min(PrefetchKeys, (len(items)-i)/step)
 	for j := range n {
 		hash := t.seed.hash(items[i+j*step])
-		probes[j], changes[j] = ordered.Probe[field]{Table: &t.fields, Hash: hash}, ordered.Probe[fieldChange]{Table: t.changed, Hash: hash}
+		probes[j] = ordered.Probe[field]{Table: &t.fields, Hash: hash, ToPut: toWrite}
+		changes[j] = ordered.Probe[fieldChange]{Table: t.changed, Hash: hash, ToPut: true}
 	}
 	if toWrite && t.changed != nil {
 		ordered.Warm(changes[:n], make([]fieldChange, 0, PrefetchKeys))

@@ -143,7 +143,7 @@ func (s *Session) runHeld(access Access, keys [][]byte, fn func(tx *Tx) error) e
 		}
 	}
 	for i := 0; i+minPrefetch <= min(len(keys), maxPrefetch); i += PrefetchKeys {
-		s.Prefetch(keys[i:], nil)
+		s.Prefetch(access, keys[i:], nil)
 	}
 	return tx.call(nil, fn)
 }

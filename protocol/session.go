@@ -107,10 +107,14 @@ func (s *session) prefetch(commands []resp.Command, onlyMemory bool) {
 			keys, items = append(keys, c[1]), append(items, c[len(c)-1])
 		}
 	}
+	access := engine.Read
+	if first := s.lookUp(commands[0][0]); first != nil && first.is(writes) { // The rest are mostly alike.
+		access = engine.Write
+	}
 	if onlyMemory {
-		s.db.Warm(keys, items)
+		s.db.Warm(access, keys, items)
 	} else {
-		s.db.Prefetch(keys, items)
+		s.db.Prefetch(access, keys, items)
 	}
 }
 

@@ -1,6 +1,10 @@
 package ordered
 
-import "github.com/ffkv/ffkv/engine/internal/soon"
+import (
+	"unsafe"
+
+	"github.com/ffkv/ffkv/engine/internal/soon"
+)
 
 // MaxProbes is the most that Warm takes without allocating.
 const MaxProbes = 32
@@ -9,6 +13,8 @@ const MaxProbes = 32
 type Probe[V Named] struct {
 	Table *Table[V]
 	Hash  uint64
+	// ToPut says that a value will be added if there is none.
+	ToPut bool
 	leaf  *leaf[V]
 }
 
@@ -38,7 +44,20 @@ func Warm[V Named](probes []Probe[V], likely []V) []V {
 	for _, p := range probes {
 		if i := p.leaf.seek(p.Hash); i < len(p.leaf.slots) && p.leaf.slots[i].hash == p.Hash {
 			likely = append(likely, p.leaf.slots[i].value)
+		} else if p.ToPut {
+			soon.Write(p.leaf.addMoved(places[:0], i))
 		}
 	}
 	return likely
+}
+
+// addMoved adds the places that an insert at slot i writes.
+func (l *leaf[V]) addMoved(places soon.Places, i int) soon.Places {
+	const lineBytes = 64
+	places = soon.Add(places, l)
+	slots := l.slots[:min(len(l.slots)+1, cap(l.slots), splitAt)]
+	for last := len(slots) - 1; last >= i; last -= max(lineBytes/int(unsafe.Sizeof(slots[0])), 1) {
+		places = soon.Add(places, &slots[last])
+	}
+	return places
 }
