@@ -71,6 +71,18 @@ func (tx *Tx) BloomMerge(dest []byte, sources [][]byte) error {
 	return cmp.Or(err, storeErr)
 }
 
+// BloomItems is [filters.Bloom.Items]. A missing key holds nothing.
+func (tx *Tx) BloomItems(key []byte) (uint64, error) {
+	f, err := tx.filter(key, filters.KindBloom)
+	if err == nil {
+		return f.(*filters.Bloom).Items(&tx.batch), nil
+	}
+	if errors.Is(err, ErrNotFound) {
+		return 0, nil
+	}
+	return 0, err
+}
+
 // BloomInfo describes the Bloom filter at key.
 func (tx *Tx) BloomInfo(key []byte) (filters.BloomInfo, error) {
 	f, err := tx.filter(key, filters.KindBloom)

@@ -49,7 +49,7 @@ func (tx *Tx) writeFilter(at *spot, write func(filters.Filter)) {
 
 func itemsOf(f filters.Filter) uint64 {
 	if bloom, ok := f.(*filters.Bloom); ok {
-		return bloom.Info(new(filters.Batch)).Items
+		return bloom.Items(new(filters.Batch))
 	}
 	return f.(*filters.Cuckoo).Info().Items
 }

@@ -210,9 +210,11 @@ func (s *Session) RandomKey() (name []byte, found bool, err error) {
 			if from, err = s.scan(from, among-len(names), keep, s.tx.engine.tier != nil); from == 0 {
 				ends++
 			}
+			if ends > 0 { // It may have come to the same keys again.
+				slices.SortFunc(names, slices.Compare)
+			}
 		}
 	}
-	slices.SortFunc(names, slices.Compare)
 	if names = slices.CompactFunc(names, slices.Equal); len(names) == 0 || err != nil {
 		return nil, false, err
 	}

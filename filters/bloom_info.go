@@ -21,6 +21,9 @@ type LayerInfo struct {
 	Hashes, Lines          int
 }
 
+// Items is that of [Bloom.Info], for less work.
+func (f *Bloom) Items(b *Batch) uint64 { return f.atPresent(b).items() }
+
 // Info describes the filter as it is now.
 func (f *Bloom) Info(b *Batch) BloomInfo {
 	now := f.atPresent(b)

@@ -113,11 +113,8 @@ func bloomInsert(s *session, tx *engine.Tx, args [][]byte) error {
 }
 
 func bloomCard(s *session, tx *engine.Tx, args [][]byte) error {
-	info, err := tx.BloomInfo(args[0])
-	s.out.Uint(info.Items)
-	if errors.Is(err, engine.ErrNotFound) {
-		return nil
-	}
+	items, err := tx.BloomItems(args[0])
+	s.out.Uint(items)
 	return err
 }
 

@@ -17,7 +17,9 @@ func matches(pattern, text []byte) bool {
 		if len(text) == 0 {
 			return len(pattern) == 0
 		}
-		if rest, ok := matchByte(pattern, text[0]); ok {
+		if c := text[0]; len(pattern) > 0 && pattern[0] == c && c != '[' && c != '\\' { // It spares most bytes a call.
+			pattern, text = pattern[1:], text[1:]
+		} else if rest, ok := matchByte(pattern, c); ok {
 			pattern, text = rest, text[1:]
 		} else if afterStar == nil {
 			return false
