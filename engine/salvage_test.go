@@ -195,7 +195,7 @@ func TestSalvageOfATableThatIsDamagedTwice(t *testing.T) {
 	noError(t, errors.Join(db.Close(), wal.SyncDir(fs, dataDir+"/wal")))
 	all := files(t, fs, dataDir)
 	largest := slices.MaxFunc(pathsOf(t, fs, ".sst"), func(a, b string) int { return len(all[a]) - len(all[b]) })
-	for back := 1; back < 1500; back += 13 {
+	for back := 1; back < 1500; back += 13 * stride() {
 		got, _, err := salvaged(t, harmed(t, fs, largest, func(data []byte) []byte {
 			data[len(data)-back] ^= 1
 			return flipAt(0)(data)

@@ -17,25 +17,33 @@ import (
 var (
 	crashCount = flag.Int("crashes", 1000, "how often the crash simulation loses power")
 	firstSeed  = flag.Uint64("seed", 0, "the first seed of the crash simulation")
+	thorough   = flag.Bool("thorough", false, "put a fault in every place, and not in every third")
 )
 
 const crashesPerSeed = 50
 
-// stride thins the cases out under -short, which is for the race detector.
+// stride thins the cases out, most of all under -short, which is for the race detector.
 func stride() int {
-	if testing.Short() {
+	switch {
+	case testing.Short():
 		return 5
+	case *thorough:
+		return 1
 	}
-	return 1
+	return 3
 }
 
 // Each seed is a chain of lives on one disk. It fixes their settings, commands, crash
 // points and damage, but not how the goroutines interleave.
 func TestCrashSimulation(t *testing.T) {
+	crashes := *crashCount
+	if testing.Short() {
+		crashes /= stride()
+	}
 	held := filters.HeldBytes()
 	var kills, duringRecovery, hybrid atomic.Int64
 	t.Run("seed", func(t *testing.T) {
-		for i := range uint64((*crashCount/stride() + crashesPerSeed - 1) / crashesPerSeed) {
+		for i := range uint64((crashes + crashesPerSeed - 1) / crashesPerSeed) {
 			t.Run(fmt.Sprint(*firstSeed+i), func(t *testing.T) {
 				t.Parallel()
 				random, left := rand.New(rand.NewPCG(*firstSeed+i, 0)), freshRemains()

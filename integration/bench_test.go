@@ -68,7 +68,7 @@ func TestFalsePositivesKeepTheCeilingAndTheEstimate(t *testing.T) {
 
 func TestCommonFiltersKeepTheirSizeAndRate(t *testing.T) {
 	t.Parallel()
-	got := bench(t, "memory")
+	got := bench(t, "memory", "--capacity", "6000000")
 	for row, most := range map[string]struct{ bits, percent float64 }{
 		"Bloom 0.01 | 1000000":   {10.6, 1},
 		"Bloom 0.001 | 1000000":  {15.4, 0.1},

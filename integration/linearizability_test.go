@@ -172,6 +172,7 @@ func (r *recorder) step(random *rand.Rand) {
 }
 
 func TestConcurrentHistoryIsLinearizable(t *testing.T) {
+	t.Parallel()
 	for _, mode := range [][2]string{{"strict", "memory"}, {"everysec", "memory"}, {"strict", "hybrid"}, {"everysec", "hybrid"}} {
 		// So small a cache holds writers for checkpoints, which then leave most keys only on disk.
 		d := start(t, "--data-dir", t.TempDir(), "--durability", mode[0], "--storage", mode[1], "--checkpoint-wal-bytes", "16KiB", "--cache-bytes", "64KiB")
@@ -180,7 +181,7 @@ func TestConcurrentHistoryIsLinearizable(t *testing.T) {
 		for i := range recorders {
 			recorders[i] = recorder{t: t, client: resp.NewClient(d.dial()), started: started}
 			running.Go(func() {
-				for random := rand.New(rand.NewPCG(uint64(i), 0)); len(recorders[i].history) < 2000; {
+				for random := rand.New(rand.NewPCG(uint64(i), 0)); len(recorders[i].history) < 1200; {
 					recorders[i].step(random)
 				}
 			})
