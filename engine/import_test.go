@@ -182,7 +182,19 @@ func TestImportRefusesContentsThatNoExportWrites(t *testing.T) {
 		"an absurd count":  func(w *backup.Writer) { w.Key(backup.Key{Kind: uint8(Hash)}); w.Number(1 << 62) },
 		"an empty set":     func(w *backup.Writer) { w.Key(backup.Key{Kind: uint8(Set)}); w.Number(0); _ = w.EndKey(0) },
 		"an unknown type":  func(w *backup.Writer) { w.Key(backup.Key{Kind: 99}); _ = w.EndKey(0) },
-		"an early end":     func(w *backup.Writer) { w.Number(0) },
+		"a repeat among many members": func(w *backup.Writer) {
+			members, digest := numbered("member", maxPacked+4), uint64(0)
+			w.Key(backup.Key{Kind: uint8(Set)})
+			w.Number(uint64(len(members) + 1))
+			for i, member := range members {
+				if w.Bytes(member); i == len(members)-2 {
+					w.Bytes(members[0])
+				}
+				digest += fieldDigest(member, nil)
+			}
+			_ = w.EndKey(digest)
+		},
+		"an early end": func(w *backup.Writer) { w.Number(0) },
 		"no database": func(w *backup.Writer) {
 			_ = image{backup.Key{Kind: uint8(String), DB: Databases}, stringImage(nil)}.write(w)
 		},

@@ -47,7 +47,10 @@ func (d *keyDecoder) add(page []byte) error {
 }
 
 func (d *keyDecoder) take() (keys looseKeys) {
-	keys, d.keys = d.keys, make(looseKeys, 0, len(d.keys)) // The next page has about as many.
+	const mostKeysAhead = 16 << 10
+	if keys, d.keys = d.keys, nil; !d.whole {
+		d.keys = make(looseKeys, 0, min(len(keys), mostKeysAhead)) // The next page has about as many.
+	}
 	return keys
 }
 

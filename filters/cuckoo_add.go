@@ -21,7 +21,7 @@ func (f *Cuckoo) add(b *Batch, items [][]byte, ifAbsent bool, limit uint64) []Ou
 	for done := 0; done < len(items); done += chunkSize {
 		n := len(b.hashChunk(items[done:], f.seed))
 		full, inFull := f.searchFullTables(b, n)
-		open := f.tables[full:]
+		open := f.tables[full:] // It must not follow growth, since b.spots are in its last table for the whole chunk.
 		for i := range n {
 			if i%stride == 0 {
 				lookAhead(b, open, i, n)

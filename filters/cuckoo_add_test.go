@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// The tables are large enough for every kind of prefetch, and the filter grows in the middle of a batch.
+// The tables are large enough for moves to be prefetched, and the filter grows in the middle of a batch.
 func TestLookingAheadPlacesItemsAsSingleAddsDo(t *testing.T) {
 	const capacity = 600_000
 	p := cuckooParams(capacity, 2, 2)

@@ -3,6 +3,7 @@ package filters
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sort"
 	"testing"
 )
@@ -145,5 +146,8 @@ func TestAddsTakeTheRoomThatDeletesLeftInAnOlderTable(t *testing.T) {
 	newer := f.newest().entries()
 	if f.Add(b, items[2000:], NoLimit); len(f.tables) != 2 || f.newest().entries() != newer {
 		t.Errorf("the newest of %d tables went from %d entries to %d", len(f.tables), newer, f.newest().entries())
+	}
+	if slices.Contains(f.AddIfAbsent(b, items[900:], NoLimit), Yes) {
+		t.Error("an add missed an item while both tables had room")
 	}
 }

@@ -55,6 +55,7 @@ func TestWindowsCountDowntimeAndMergesSurviveAKill(t *testing.T) {
 			t.Errorf("%s: got %v, %v", key, got, err)
 		}
 	}
+	runSteps(t, d.flags(), cliStep{"BF.CARD second", outcome{stdout: "0\n"}}, cliStep{"BF.CARD hour", added})
 	stats := redis.NewMapStringInterfaceCmd(t.Context(), "BF.STATS", "hour")
 	if err := d.client(3).Process(t.Context(), stats); err != nil || stats.Val()["error_rate"] != 0.001 || stats.Val()["window_seconds"] != int64(3600) {
 		t.Errorf("got %v, %v", stats.Val(), err)

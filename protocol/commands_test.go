@@ -145,7 +145,7 @@ func TestEveryCommandTakesAnyNumberOfArguments(t *testing.T) {
 func TestPatternsAreThoseOfRedis(t *testing.T) {
 	for pattern, texts := range map[string]struct{ fit, misfit string }{
 		"h?llo": {"hello h/llo", "hllo héllo"}, "a*b*c": {"abc a/bbxbc", "abcb ac"}, "*ab": {"ab aab abab", "aba"},
-		"[c-a]x": {"ax bx", "dx -x"}, "[^ab]": {"c ^", "a cc"}, `[\]]`: {"]", `\`}, `a\*`: {"a*", "ab"}, `a\`: {`a\`, "a"},
+		"[c-a]x": {"ax bx", "dx -x"}, "[^ab]": {"c ^", "a cc"}, `[\]]`: {"]", `\`}, `a\*`: {"a*", `ab a\b`}, `a\`: {`a\`, "a"},
 		"[ab": {"a b", "[ab"}, "[]": {"", "a ] []"}, "{a,b}": {"{a,b}", "a"},
 		strings.Repeat("a*", 40) + "b": {"", strings.Repeat("a", 1000)},
 	} {

@@ -155,7 +155,7 @@ func TestWarmFindsTheValuesThatAreThere(t *testing.T) {
 		table.Put(xxh3.HashString(name), []byte(name), item{name: name})
 		probes := []Probe[item]{
 			{Table: &table, Hash: xxh3.HashString(name)}, {Table: &empty, Hash: xxh3.HashString(name)},
-			{Table: &table, Hash: xxh3.HashString("absent")}, {Table: &table, Hash: xxh3.HashString("0")},
+			{Table: &table, Hash: xxh3.HashString("absent"), ToPut: true}, {Table: &table, Hash: xxh3.HashString("0")},
 		}
 		if got := Warm(probes, nil); !slices.Equal(got, []item{{name: name}, {name: "0"}}) {
 			t.Fatalf("with %d values, got %v", i+1, got)
