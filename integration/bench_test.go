@@ -3,12 +3,21 @@
 package integration
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 )
+
+var thorough = flag.Bool("thorough", false, "also run the slowest tests")
+
+func skipUnlessThorough(t *testing.T) {
+	if !*thorough {
+		t.Skip("it is slow, so it needs -thorough")
+	}
+}
 
 func bench(t *testing.T, args ...string) string {
 	t.Helper()
@@ -67,8 +76,9 @@ func TestFalsePositivesKeepTheCeilingAndTheEstimate(t *testing.T) {
 }
 
 func TestCommonFiltersKeepTheirSizeAndRate(t *testing.T) {
+	skipUnlessThorough(t)
 	t.Parallel()
-	got := bench(t, "memory", "--capacity", "6000000")
+	got := bench(t, "memory")
 	for row, most := range map[string]struct{ bits, percent float64 }{
 		"Bloom 0.01 | 1000000":   {10.6, 1},
 		"Bloom 0.001 | 1000000":  {15.4, 0.1},

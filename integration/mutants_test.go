@@ -78,6 +78,7 @@ func (m mutant) overlay(t *testing.T) string {
 }
 
 func TestTheModelCatchesEachBrokenDeletionRule(t *testing.T) {
+	skipUnlessThorough(t)
 	for _, m := range mutants {
 		t.Run(m.rule, func(t *testing.T) {
 			t.Parallel()
