@@ -76,7 +76,7 @@ func (c *changes) forgetTimer(o *object) {
 
 func (c *changes) forgetBody(o *object) {
 	if identity := o.body.identity(); identity.stored {
-		c.bodies = append(c.bodies, bodyChange{Body: store.Body{Class: o.kind.class(), ID: identity.id}, size: o.body.bytes()})
+		c.bodies = append(c.bodies, bodyChange{Class: o.kind.class(), ID: identity.id, size: o.body.bytes()})
 	}
 }
 

@@ -77,10 +77,10 @@ func (c *cut) write(out *store.Checkpoint, db int) error {
 		keys, bodies = keys[:0], append(bodies, s.bodies...)
 		c.take(s, func(f frozenObject) {
 			if keys = append(keys, f.key); f.delta != nil {
-				bodies = append(bodies, bodyChange{Body: store.Body{Class: f.key.Class, ID: f.key.Body}, delta: f.delta})
+				bodies = append(bodies, bodyChange{Class: f.key.Class, ID: f.key.Body, delta: f.delta})
 			}
 			if f.key.Class == store.Exact && Time(f.key.Deadline) != Never {
-				timers = append(timers, timerChange{Timer: store.Timer{Deadline: f.key.Deadline, Name: f.key.Name}})
+				timers = append(timers, timerChange{Deadline: f.key.Deadline, Name: f.key.Name})
 			}
 		})
 		for _, gone := range s.names {

@@ -29,7 +29,7 @@ type valueImage interface {
 
 // image needs the object as a write does.
 func (o *object) image(in shelf) image {
-	m := image{Key: backup.Key{Kind: uint8(o.kind), DB: uint8(in.DB), Deadline: int64(o.deadline), Name: o.name()}}
+	m := image{Kind: uint8(o.kind), DB: uint8(in.DB), Deadline: int64(o.deadline), Name: o.name()}
 	switch {
 	case o.body != nil:
 		m.value = o.body.image(in)

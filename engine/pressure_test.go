@@ -203,7 +203,7 @@ func TestCheckpointsGoOnWhileSpaceIsReclaimed(t *testing.T) {
 		noError(t, db.trySet(fmt.Sprint(i), data[i*100<<10:][:100<<10], Never))
 	}
 	noError(t, db.Checkpoint())
-	for i := 0; i < 200; i++ {
+	for i := range 200 {
 		if i%4 != 0 {
 			noError(t, db.tryDelete(fmt.Sprint(i)))
 		}

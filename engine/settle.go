@@ -4,7 +4,7 @@ package engine
 func (e *Engine) settle(c *cut) {
 	// The new version comes first, so that whoever misses a key in memory looks for it there.
 	e.tier.version.Store(&storeVersion{Mark: c.mark, number: c.epoch})
-	tx := &Tx{engine: e, admission: admission{governed: true}}
+	tx := &Tx{engine: e, governed: true}
 	rest := c.spaces
 	for i := range e.shards {
 		// A reader that is away has what it needs of its keys, or reads them again.

@@ -56,7 +56,7 @@ func main() {
 }
 
 func newOptions() *options {
-	o := &options{target: target{local: new(config.Config)}, flags: newFlags("ffkv-cli"), stdout: bufio.NewWriterSize(os.Stdout, 64<<10)}
+	o := &options{local: new(config.Config), flags: newFlags("ffkv-cli"), stdout: bufio.NewWriterSize(os.Stdout, 64<<10)}
 	flags := o.flags
 	flags.SetInterspersed(false)
 	flags.StringVarP(&o.host, "host", "h", protocol.DefaultHost, "server `HOST`")

@@ -37,7 +37,7 @@ func declareMigrate(flags *pflag.FlagSet) action {
 }
 
 func (m *migration) run(ctx context.Context, o *options, _ []string) error {
-	to := target{transport: transport{certificates: o.certificates}}
+	to := target{certificates: o.certificates}
 	if err := to.setURL(m.url); err != nil {
 		return usageError(fmt.Errorf("migrate needs --to URL: %w", err), "migrate")
 	}

@@ -96,7 +96,7 @@ func (o Options) pebble() *pebble.Options {
 
 // New returns the store whose mark [Load] gave, or an empty one. It touches no file.
 func New(o Options, loaded Mark) *Store {
-	s := &Store{opts: o.pebble(), dir: o.Dir, tableSize: o.tableSize(), minFree: o.MinFree, mark: loaded, garbage: garbage{patience: compactionWait}}
+	s := &Store{opts: o.pebble(), dir: o.Dir, tableSize: o.tableSize(), minFree: o.MinFree, mark: loaded, patience: compactionWait}
 	s.hasReaders, s.lookups = o.CacheBytes > 0, lookup.New(lookup.Options{
 		Pebble: s.opts, Dir: o.Dir, IndexBytes: int64(o.CacheBytes / 2), BlockBytes: int64(o.CacheBytes / 8 * 3), MaxOpenFiles: o.MaxOpenTables,
 	})
