@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
@@ -46,7 +47,14 @@ func openWith(t testing.TB, opts Options) testDB {
 	t.Helper()
 	e, err := Open(opts)
 	noError(t, err)
-	t.Cleanup(func() { _ = e.Close() })
+	// An open engine's goroutines keep it alive. A closed one must be let go, with
+	// its in-memory disk: a test of crashes opens hundreds, of megabytes each.
+	held := weak.Make(e)
+	t.Cleanup(func() {
+		if e := held.Value(); e != nil {
+			_ = e.Close()
+		}
+	})
 	return testDB{e, t}
 }
 
