@@ -51,13 +51,13 @@ func TestMergeOverALoweredLimitMakesNoKey(t *testing.T) {
 }
 
 func TestClockThatStepsBackAfterARestartChangesNothing(t *testing.T) {
-	fs, now := vfs.NewCrashableMem(), filters.Instant{Wall: 500_000 * time.Hour}
+	fs, clock, hour := vfs.NewCrashableMem(), newTestClock(), time.Hour.Milliseconds()
 	open := func(fs vfs.FS) testDB {
-		return openWith(t, Options{FS: fs, Dir: dataDir, Clock: func() filters.Instant { return now }})
+		return openWith(t, Options{FS: fs, Dir: dataDir, Clock: clock.read})
 	}
 	p, items := filters.BloomParams{ErrorRate: 1e-6, Capacity: 100, Window: 60}, numbered("item", 2)
 	open(fs).addWith(p, "", items[:1])
-	now.Wall += time.Hour
+	clock.millis.Add(hour)
 	db, key := open(fs.CrashClone(vfs.CrashCloneCfg{})), keyFor(bloom, "")
 	expect := func(want ...filters.Outcome) {
 		t.Helper()
@@ -69,10 +69,10 @@ func TestClockThatStepsBackAfterARestartChangesNothing(t *testing.T) {
 			return err
 		})
 	}
-	now.Wall -= time.Hour
+	clock.millis.Add(-hour)
 	expect(filters.No, filters.No)
 	db.addWith(p, "", items[1:])
-	now.Wall += time.Hour
+	clock.millis.Add(hour)
 	expect(filters.No, filters.Yes)
 }
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,7 +30,7 @@ type model struct {
 	rng  *rand.Rand
 	fs   *vfs.MemFS
 	db   testDB
-	now  filters.Instant
+	now  atomic.Pointer[filters.Instant] // The engine reads it in the background too.
 	opts Options
 
 	bloomParams filters.BloomParams
@@ -43,14 +44,15 @@ type model struct {
 func newModel(t *testing.T, seed uint64, seen map[string]int) *model {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	m := &model{
-		t: t, rng: rng, fs: vfs.NewCrashableMem(), now: filters.Instant{Wall: 500_000 * time.Hour}, seen: seen,
+		t: t, rng: rng, fs: vfs.NewCrashableMem(), seen: seen,
 		items: numbered("item", 1500), copies: make([]uint64, 1500), lastAdd: map[int]time.Duration{},
 		bloomParams: filters.BloomParams{
 			ErrorRate: []float64{0.5, 0.01}[rng.IntN(2)], Capacity: 1 + rng.Int64N(600), Expansion: rng.Int64N(3),
 			Seed: &seed, Window: int64(seed%2) * int64(modelWindow/time.Second),
 		},
 	}
-	m.opts = Options{Dir: dataDir, MaxFilterBytes: 4096, Clock: func() filters.Instant { return m.now }}
+	m.now.Store(&filters.Instant{Wall: 500_000 * time.Hour})
+	m.opts = Options{Dir: dataDir, MaxFilterBytes: 4096, Clock: func() filters.Instant { return *m.now.Load() }}
 	m.open()
 	bucketSize := 1 + rng.Int64N(4)
 	m.on(bloom, func(tx *Tx, key []byte) error { return tx.BloomReserve(key, m.bloomParams) })
@@ -64,7 +66,8 @@ func newModel(t *testing.T, seed uint64, seen map[string]int) *model {
 }
 
 func (m *model) open() {
-	m.opts.FS, m.now.Uptime = m.fs, 0
+	m.opts.FS = m.fs
+	m.now.Store(&filters.Instant{Wall: m.now.Load().Wall})
 	m.db = openWith(m.t, m.opts)
 }
 
@@ -173,10 +176,12 @@ func (m *model) merge() {
 // passTime may also set the clock back, for good.
 func (m *model) passTime() {
 	d := time.Duration(m.rng.Int64N(int64(modelWindow / 2)))
-	m.trueTime, m.now = m.trueTime+d, filters.Instant{Wall: m.now.Wall + d, Uptime: m.now.Uptime + d}
+	now := *m.now.Load()
+	m.trueTime, now.Wall, now.Uptime = m.trueTime+d, now.Wall+d, now.Uptime+d
 	if m.rng.IntN(10) == 0 {
-		m.now.Wall -= 3 * d
+		now.Wall -= 3 * d
 	}
+	m.now.Store(&now)
 }
 
 // unchangedBy checks that every byte of both filters comes through an event.
