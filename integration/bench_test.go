@@ -3,15 +3,12 @@
 package integration
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 )
-
-var thorough = flag.Bool("thorough", false, "also run the slowest tests")
 
 func skipUnlessThorough(t *testing.T) {
 	if !*thorough {

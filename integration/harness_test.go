@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"net"
 	"os"
@@ -28,7 +29,10 @@ const patience = 8 * time.Minute
 
 var binDir string
 
+var thorough = flag.Bool("thorough", false, "also run the slowest tests, and optimise the daemon by its profile")
+
 func TestMain(m *testing.M) {
+	flag.Parse()
 	logging.Disable() // go-redis reports each connection that a kill breaks.
 	var err error
 	if binDir, err = os.MkdirTemp("", "ffkv-bin"); err == nil {
@@ -54,6 +58,9 @@ func build() error {
 	args := []string{"build", "-o", binDir}
 	if hasRaceDetector() {
 		args = append(args, "-race")
+	}
+	if !*thorough {
+		args = append(args, "-pgo=off") // The profile has every package compiled again.
 	}
 	if output, err := exec.Command("go", append(args, "../cmd/...")...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, output)
