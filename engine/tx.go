@@ -125,7 +125,10 @@ func (tx *Tx) shard(i int) *shard {
 }
 
 // findIn deletes the key if it has expired, or hides it. It fills in a spot because copying
-// one that has just been written stalls the processor.
+// one that has just been written stalls the processor. A profile must not have it inlined
+// into find or findToWrite, which would then be too large to be inlined themselves.
+//
+//go:noinline
 func (tx *Tx) findIn(at *spot, access Access, db int, key []byte) *spot {
 	tx.require(access)
 	if tx.lookUp(at, db, key); at.o != nil && tx.hasExpired(at.o) {
